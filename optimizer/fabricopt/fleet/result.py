@@ -88,8 +88,25 @@ class Pool:
 
 
 @dataclass(frozen=True, kw_only=True)
+class NearestRun:
+    """The published run that is most like a workload's pools."""
+
+    model: str
+    gpu: str
+    dtype: str
+    gpus: int
+    layout: str  # in words, as is the next
+    conditions: str  # its lengths, engine and latency
+    tokens_per_s_per_gpu: float
+    date: str  # empty if the source gives none
+    source: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Performance:
     tokens_per_s: float | None = None
+    tokens_per_s_range: list[float] | None = None  # holds the real figure 8 times in 10
+    nearest_run: NearestRun | None = None
     load_multiple: float | None = None  # how far all the loads could rise together
     tpot_ms: float | None = None
     ttft_ms: float | None = None

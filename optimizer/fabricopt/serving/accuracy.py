@@ -8,8 +8,11 @@ from fabricopt.calibration.constants import LEAST_ROWS, Calibration, shipped
 from fabricopt.calibration.serving import UNSEEN, classes_of, family_of, mechanisms_of, traits_of
 from fabricopt.fleet.pools import PoolChoice
 from fabricopt.instance.hints import either
+from fabricopt_models.arrays import Floats
+from fabricopt_models.hardware.parts import Server
 from fabricopt_models.network.collectives import Links
 from fabricopt_models.network.congestion import Pattern
+from fabricopt_models.serving.layout import Layouts, Role
 from fabricopt_models.serving.service import Service
 
 MARGIN = 1.25  # a figure within this factor of the measured range counts as inside it
@@ -37,6 +40,13 @@ def expected_error(
         return error
     # A few runs can agree by luck, so they may raise the expected error but not lower it.
     return own.error if own.rows >= LEAST_ROWS else max(own.error, error)
+
+
+def throughput_spread(
+    calibration: Calibration, service: Service, server: Server, role: Role, layouts: Layouts
+) -> Floats:
+    """The standard deviation of the logarithm of each layout's real throughput."""
+    return np.asarray(0.2 + 0.05 * np.log2(layouts.pp))
 
 
 def unmeasured(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fabricopt.calibration.constants import Calibration, Evidence, shipped
 from fabricopt.calibration.training import classes_of, traits_of
 from fabricopt.instance.hints import either
+from fabricopt_models.hardware.parts import Server
 from fabricopt_models.llm import Llm
 from fabricopt_models.llm.attention import Attention
 from fabricopt_models.llm.latent import LatentAttention
@@ -24,6 +25,11 @@ def training_expected_error(
     evidence = _evidence(calibration)
     # The few runs on one GPU may agree by luck, so their error counts only if it is larger.
     return max(evidence[0].error(classes) or 0.0, evidence[0].error(classes[1:]) or 0.0)
+
+
+def training_spread(calibration: Calibration, run: TrainingRun, server: Server) -> float:
+    """The standard deviation of the logarithm of the run's real throughput."""
+    return 1.25 * (_evidence(calibration)[0].error(classes_of(run.llm, server)) or 0.0)
 
 
 def training_unmeasured(
