@@ -85,6 +85,19 @@ class ServingConstants:
     first_token_steps: float = constant(2, 1, 6, "decode steps from arrival to the first token")
     admission_s: float = constant(0.02, 0.001, 0.2, "to receive and tokenise a request")
 
+    # Separate pools
+    prefill_queue_factor: float = constant(
+        0.5, 0.25, 2, "of a prefill pass, waited at half load; 0.5 is an M/D/1 queue"
+    )
+    transfer_rate: float = constant(0.8, 0.1, 1, "share of a NIC's rate that one cache reaches")
+    handover_s: float = constant(0.03, 0, 0.3, "to route a request and to start its transfer")
+    wave_share: float = constant(
+        0.05, 0, 0.2, "of a benchmark's clients, whose prompts a request waits for"
+    )
+    trtllm_slot_wait: float = constant(
+        0.05, 0, 0.3, "of its decoding, that a request waits for one of TensorRT-LLM's slots"
+    )
+
     # AMD's software against NVIDIA's
     amd_layer: float = constant(1.2, 0.5, 3, "a factor on `layer_s`")
     amd_dp_layer_s: float = constant(100e-6, 1e-6, 600e-6, "on top of `dp_layer_s`")

@@ -44,6 +44,12 @@ class Generation:
             self._own_prompt_s = forward.time(one).total_s
             self._prompt_s = forward.time(in_pass).total_s / in_pass * straggle / prefill.pp
 
+    def tpot_s(self, mean_concurrency: Floats) -> Floats:
+        """Of a decode pool whose requests come and go, so that its ranks are equally full."""
+        work = self._decode.work
+        batch = np.maximum(mean_concurrency / work.dp / work.pp, 1)
+        return self._decode.time(batch).total_s / self._tokens_per_step
+
     def timing(self, concurrency: Floats) -> Timing:
         work, fit = self._decode.work, self._fit
         step = self._decode.time(micro_batch(concurrency, work))

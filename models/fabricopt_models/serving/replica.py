@@ -10,10 +10,10 @@ from fabricopt_models.arrays import Floats
 from fabricopt_models.network.collectives import Links
 from fabricopt_models.serving.cache import kv_bytes_per_request
 from fabricopt_models.serving.engines import MAX_REQUESTS_PER_RANK
-from fabricopt_models.serving.forward import Forward, PassTime
-from fabricopt_models.serving.generation import Generation, Timing, micro_batch
+from fabricopt_models.serving.generation import Generation, Timing
 from fabricopt_models.serving.layout import Layouts, Role
 from fabricopt_models.serving.memory import Memory
+from fabricopt_models.serving.prefill import Prefill, PrefillPace
 from fabricopt_models.serving.service import Service
 from fabricopt_models.serving.work import Work
 
@@ -31,8 +31,8 @@ class Replica:
         work = Work(service, layouts, links, prefill=role == "prefill")
         beside = Work(service, layouts, links, prefill=True) if role == "colocated" else None
         self._phases = [work, beside] if beside else [work]
-        self._pace: Forward | Generation = (
-            Forward(work, service.constants)
+        self._pace: Prefill | Generation = (
+            Prefill(work, service.constants)
             if role == "prefill"
             else Generation(work, beside, service.constants)
         )
@@ -63,27 +63,18 @@ class Replica:
         """A prefill replica takes as much load as `ttft_limit_s` allows, or none."""
         if isinstance(self._pace, Generation):
             return self._pace.timing(concurrency)
-        step = self._pace.time(micro_batch(concurrency, self._pace.work))
-        none = np.zeros_like(step.total_s)
-        half_turn_s = self._half_turn_s(concurrency, step)
-        queue_s = np.maximum(ttft_limit_s - self._idle_ttft_s(step), 0)
-        load = np.minimum(1 - half_turn_s / (half_turn_s + queue_s), MAX_PREFILL_LOAD)
-        rate = load * concurrency * self.service.output_tokens / step.total_s
-        return Timing(rate, none, self.prefill_ttft_s(concurrency, step, rate), step, none)
+        pace = self._pace.pace(concurrency)
+        load = np.minimum(pace.load_within(ttft_limit_s), MAX_PREFILL_LOAD)
+        rate, none = load * pace.requests_per_s * self.service.output_tokens, np.zeros_like(load)
+        return Timing(rate, none, pace.ttft_s(load), pace.step, none)
 
-    def prefill_ttft_s(self, concurrency: Floats, step: PassTime, tokens_per_s: Floats) -> Floats:
-        """Prefill and KV transfer, after the wait in an M/D/1 queue."""
-        load = tokens_per_s * step.total_s / (concurrency * self.service.output_tokens)
-        return self._idle_ttft_s(step) + self._half_turn_s(concurrency, step) * load / (1 - load)
+    def prefill_pace(self, concurrency: Floats) -> PrefillPace:
+        assert isinstance(self._pace, Prefill)
+        return self._pace.pace(concurrency)
 
-    def _idle_ttft_s(self, step: PassTime) -> Floats:
-        transfer_s = self._cache_bytes / self.links.spine_bytes_per_s + self.links.fabric_latency_s
-        return step.total_s + transfer_s
-
-    def _half_turn_s(self, concurrency: Floats, step: PassTime) -> Floats:
-        """Half the time between two batches entering the pipeline."""
-        batches = np.minimum(np.ceil(concurrency / self.layouts.dp), self.layouts.pp)
-        return step.total_s / batches / 2
+    def prefill_ttft_s(self, concurrency: Floats, tokens_per_s: Floats) -> Floats:
+        pace = self.prefill_pace(concurrency)
+        return pace.ttft_s(tokens_per_s / self.service.output_tokens / pace.requests_per_s)
 
     def _tokens_through(self, work: Work) -> Floats:
         """The tokens that one request puts through the model, divided among the pipeline stages."""

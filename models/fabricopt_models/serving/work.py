@@ -12,7 +12,7 @@ from fabricopt_models.llm import Llm
 from fabricopt_models.llm.attention import Attention
 from fabricopt_models.llm.checkpoint import Format
 from fabricopt_models.network.collectives import Links, Transfer
-from fabricopt_models.serving.cache import cached_bytes, state_bytes
+from fabricopt_models.serving.cache import cached_bytes, kv_bytes_per_request, state_bytes
 from fabricopt_models.serving.layout import Layouts, stage_layers
 from fabricopt_models.serving.service import Service
 from fabricopt_models.serving.traffic import ACTIVATION_BYTES, pass_traffic
@@ -47,6 +47,10 @@ class Work:
         # The largest stage's layers over the mean stage's.
         self.stage_stretch = stage_layers(llm, layouts.pp) * layouts.pp / llm.layers
         self.traffic = pass_traffic(service, layouts, links, prefill=prefill)
+
+        # To hand a prompt's cache to another pool.
+        prompt_bytes = kv_bytes_per_request(service, gpu, layouts, service.input_tokens)
+        self.transfer_s = prompt_bytes / links.spine_bytes_per_s + links.fabric_latency_s
 
         self.layers: Values = llm.blocks / 2  # as if each had the usual two blocks
         self.expert_layers: Values = llm.expert_layers

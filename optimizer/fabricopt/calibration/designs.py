@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fabricopt.calibration import serving
 from fabricopt.calibration.constants import Calibration
+from fabricopt.calibration.serving.predictor import predictor
+from fabricopt.calibration.serving.runs import RATE, MeasuredPool, ServingMeasurement
 from fabricopt.design.file import domain_of, load_design
 from fabricopt.errors import InputError
 from fabricopt.files.reading import errors_at
@@ -16,7 +17,7 @@ from fabricopt.instance.loading import load
 from fabricopt.serving.job import ServingJob
 from fabricopt.training.job import TrainingJob
 from fabricopt_models.network.collectives import Links
-from fabricopt_models.serving.layout import Layout, Layouts
+from fabricopt_models.serving.layout import Layout
 from fabricopt_models.training.layout import FIELDS, TrainingLayout
 from fabricopt_models.training.step import Step
 
@@ -46,17 +47,15 @@ def pool_figures(path: Path, calibration: Calibration | None) -> Iterator[tuple[
 def _served(job: ServingJob, links: Links, pool: Pool, calibration: Calibration) -> Figures:
     assert pool.role != "training" and pool.concurrency
     layout = Layout(*(getattr(pool, name) for name in Layout._fields))
-    run = serving.ServingMeasurement(
+    run = ServingMeasurement(
         measured={},
         group=None,
         service=job.service,
         links=links,
-        role=pool.role,
-        layouts=Layouts.of([layout, layout], links.server.gpus),
+        pools=(MeasuredPool(pool.role, (layout,), 1, pool.concurrency),),
         concurrency=pool.concurrency,
-        running=pool.concurrency,
     )
-    found = serving.predictor([run], calibration)(calibration)
+    found = predictor([run], calibration)(calibration)
     return {name: float(each[0]) for name, each in found.items()}
 
 
@@ -64,4 +63,4 @@ def _trained(job: TrainingJob, links: Links, pool: Pool) -> Figures:
     choices: dict[str, Any] = {name: getattr(pool, name) for name in FIELDS}
     choices |= {"offload": tuple(pool.offload or ()), "overlap": tuple(pool.overlapped or ())}
     step = Step(job.run, links, TrainingLayout(**choices))
-    return {"step_time_s": step.total_s, serving.RATE: step.tokens_per_s / pool.gpus}
+    return {"step_time_s": step.total_s, RATE: step.tokens_per_s / pool.gpus}

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from fabricopt.calibration.constants import LEAST_ROWS, Calibration, shipped
-from fabricopt.calibration.serving import UNSEEN, classes_of, family_of, mechanisms_of, traits_of
+from fabricopt.calibration.serving.classes import (
+    UNSEEN,
+    classes_of,
+    family_of,
+    mechanisms_of,
+    traits_of,
+)
 from fabricopt.fleet.pools import PoolChoice
 from fabricopt.instance.hints import either
 from fabricopt_models.arrays import Floats

@@ -74,7 +74,7 @@ def _add_prefill(model: Model, job: ServingJob, replica: Replica, own: list[Repl
     batch = np.array([each.point.pool.concurrency for each in own], dtype=float)
     best = np.array([each.point.tokens_per_s for each in own])
     busiest = replica.timing(batch)
-    shares = replica.prefill_ttft_s(batch, busiest.step, np.array([0 * best, best])) / job.ttft_s
+    shares = replica.prefill_ttft_s(batch, np.array([0 * best, best])) / job.ttft_s
     for k, each in enumerate(own):
         most = float(busiest.tokens_per_s[k]) * each.scale * each.replicas
         model.require("replica_throughput", each.key, each.throughput <= most)

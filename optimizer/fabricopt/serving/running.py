@@ -36,14 +36,12 @@ class RunningPool:
         if self.choice.role != "prefill":
             return float(self.timing().ttft_s[0])
         batch, rate = np.array([float(self.concurrency)]), np.array([self.tokens_per_s])
-        return float(self.replica.prefill_ttft_s(batch, self.timing().step, rate)[0])
+        return float(self.replica.prefill_ttft_s(batch, rate)[0])
 
     @property
     def transfer_s(self) -> float:
         """What the KV cache's way to the decode pool adds to a prefill replica's TTFT."""
-        batch, step = np.array([float(self.concurrency)]), self.timing().step
-        unloaded_s = self.replica.prefill_ttft_s(batch, step, np.zeros(1))
-        return float((unloaded_s - step.total_s)[0])
+        return float(self.replica.prefill_pace(np.array([float(self.concurrency)])).transfer_s[0])
 
     @property
     def kv_bytes_per_s(self) -> float:
