@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from fabricopt.chance import range_of
 from fabricopt.fleet.delivery import (
     ByJob,
     capacities,
@@ -26,6 +27,8 @@ Rates = tuple[float, ...]
 
 @dataclass(frozen=True)
 class Plan:
+    """Its throughputs are those that are counted on, at `size.confidence`."""
+
     clusters: tuple[Cluster, ...]  # one for each server model
     pools: tuple[PoolChoice, ...]  # by workload and then by cluster, prefill before decode
     bill: Bill
@@ -95,13 +98,9 @@ def evaluate_at_any_cost(
     training = (clusters[pool.group] for pool in pools if pool.role == "training")
     if any(each.servers < problem.site.sizer_of(each).fewest_to_save for each in training):
         return None
-    supplied = capacities(problem, clusters, pools)
-    rates, restore_bytes_per_s = rates_of(problem, supplied), clusters[0].restore_bytes_per_s
-    if problem.restores and problem.is_fleet:
-        rates = tuple(problem.restores.served(rates, restore_bytes_per_s).tolist())
-    elif problem.restores and all(rates):
-        cluster, rates = _with_storage(problem, clusters[0], rates)
-        clusters = [cluster]
+    supplied = capacities(problem, clusters, pools, problem.deviations)
+    restore_bytes_per_s = clusters[0].restore_bytes_per_s
+    clusters, rates = _with_storage(problem, clusters, rates_of(problem, supplied))
     counted = weighted(problem.weights, rates)
     if not all(rates) or counted < goal.least_tokens_per_s:
         return None
@@ -130,17 +129,43 @@ def with_no_node_down(problem: Problem, plan: Plan) -> Plan:
     return whole
 
 
+def at_deviations(problem: Problem, plan: Plan, deviations: float) -> Plan:
+    """With the throughputs that it has if every pool is so many spreads below its estimate."""
+    if deviations == problem.deviations or not plan.pools:
+        return plan
+    supplied = capacities(problem, plan.clusters, plan.pools, deviations)
+    _, rates = _with_storage(problem, plan.clusters, rates_of(problem, supplied))
+    return replace(
+        plan,
+        rates=rates,
+        tokens_per_s=weighted(problem.shares, rates),
+        weighted_tokens_per_s=weighted(problem.weights, rates),
+    )
+
+
+def estimated(problem: Problem, plan: Plan) -> Plan:
+    """With the throughputs that the model predicts, and no margin."""
+    return at_deviations(problem, plan, 0.0)
+
+
+def tokens_per_s_range(problem: Problem, plan: Plan) -> list[float]:
+    return range_of(lambda deviations: at_deviations(problem, plan, deviations).tokens_per_s)
+
+
 def rates_of_gpus(
     problem: Problem, clusters: Sequence[Cluster], pools: Sequence[PoolChoice]
 ) -> Rates:
     """The tokens/s of each turn, if the storage kept up. Zero where its pools do not fit."""
-    return rates_of(problem, capacities(problem, clusters, pools))
+    return rates_of(problem, capacities(problem, clusters, pools, problem.deviations))
 
 
-def deployments(problem: Problem, plan: Plan, job: Job) -> list[list[Deployment]]:
-    """For each period in which it runs."""
+def deployments(
+    problem: Problem, plan: Plan, job: Job, deviations: float = 0.0
+) -> list[list[Deployment]]:
+    """For each period in which it runs, at the estimate or so many spreads below it."""
     if not problem.is_fleet:
-        return [[Deployment(plan.cluster, tuple(plan.pools_of(job)), plan.rates[job.number])]]
+        rate = at_deviations(problem, plan, deviations).rates[job.number]
+        return [[Deployment(plan.cluster, tuple(plan.pools_of(job)), rate)]]
     found = []
     for number, (_, loads) in enumerate(problem.periods):
         if job.number in loads:
@@ -148,7 +173,7 @@ def deployments(problem: Problem, plan: Plan, job: Job) -> list[list[Deployment]
             groups = ((plan.clusters[n], own) for n, own in grouped(pools, lambda pool: pool.group))
             found.append(
                 [
-                    Deployment(x, tuple(own), supplied_by(problem, x, own)[job.number])
+                    Deployment(x, tuple(own), supplied_by(problem, x, own, deviations)[job.number])
                     for x, own in groups
                 ]
             )
@@ -160,12 +185,19 @@ def _keeps_rules(problem: Problem, cluster: Cluster) -> bool:
     return cluster.servers in problem.server_range(cluster.server) and not is_broken
 
 
-def _with_storage(problem: Problem, cluster: Cluster, rates: Rates) -> tuple[Cluster, Rates]:
-    """A cluster whose storage is not yet chosen gets enough for these rates."""
-    site, restores = problem.site, problem.restores
+def _with_storage(
+    problem: Problem, clusters: Sequence[Cluster], rates: Rates
+) -> tuple[Sequence[Cluster], Rates]:
+    """As far as the storage keeps up. A cluster whose storage is not yet chosen gets enough."""
+    site, restores, cluster = problem.site, problem.restores, clusters[0]
+    if not (restores and all(rates)):
+        return clusters, rates
+    if problem.is_fleet:
+        return clusters, tuple(restores.served(rates, cluster.restore_bytes_per_s).tolist())
     links = site.link_bytes_per_s(cluster.server, cluster.profile) * cluster.servers
     if not cluster.restore_bytes_per_s:
         carried = restores.served(rates, links).tolist()
         speeds = restores.speeds(site.sizer(cluster.server), cluster.servers, carried)
         cluster = replace(cluster, restore_bytes_per_s=float(speeds[-1]))
-    return cluster, tuple(restores.served(rates, min(cluster.restore_bytes_per_s, links)).tolist())
+    served = restores.served(rates, min(cluster.restore_bytes_per_s, links))
+    return [cluster], tuple(served.tolist())

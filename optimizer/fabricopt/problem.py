@@ -133,6 +133,11 @@ class Problem:
     def demand_tokens_per_s(self) -> float:
         return 0.0 if self.loads and self.scales_loads else self.peaks_tokens_per_s
 
+    @property
+    def deviations(self) -> float:
+        """A plan counts each throughput this many spreads below its estimate."""
+        return max((job.deviations for job in self.jobs), default=0.0)
+
     @cached_property
     def prices(self) -> Prices:
         return Prices(self.economics, self.size.budget_usd, self.size.power_w)

@@ -14,12 +14,13 @@ _OF_A_LOAD = {
     "revenue_per_million_tokens": q.USD_PER_MILLION_TOKENS,
     "max_multiple": q.MULTIPLE,
 }
+_USUAL_VALUES = {"objective": get_args(Objective), "size.confidence": ("50%", "80%", "90%", "95%")}
 
 
 def is_input(key: str) -> bool:
     section, *below = normalized(key).split(".")
     is_of_a_load = section in ("workload", "workloads") and bool(below) and below[-1] in _OF_A_LOAD
-    return is_of_a_load or section == "existing" or (section == "objective" and not below)
+    return is_of_a_load or section == "existing" or normalized(key) in _USUAL_VALUES
 
 
 def input_key(typed: str) -> str:
@@ -29,9 +30,9 @@ def input_key(typed: str) -> str:
 
 
 def input_values(key: str, instance: Instance) -> list[Any]:
-    """Every objective; none, half and all of an owned part; or half, all and twice a figure."""
-    if key == "objective":
-        return list(get_args(Objective))
+    """The usual ones; none, half and all of an owned part; or half, all and twice a figure."""
+    if usual := _USUAL_VALUES.get(normalized(key)):
+        return list(usual)
     given, name = instance.given(key), normalized(key).rpartition(".")[2]
     if key.startswith("existing.") and isinstance(given, int) and given:
         return sorted({0, given // 2, given})

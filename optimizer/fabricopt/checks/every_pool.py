@@ -25,9 +25,9 @@ from fabricopt_models.serving.menu import prefill_batch_sizes
 
 class RunSearch:
     def __init__(self, problem: Problem, job: TrainingJob, server: Server) -> None:
-        self._number = job.number
+        self._number, run = job.number, job.run_on(server)
         self.fastest = cache(
-            lambda profile, gpus: slow_fastest(job.run, problem.links(server, profile), gpus)
+            lambda profile, gpus: slow_fastest(run, problem.links(server, profile), gpus)
         )
 
     def best(self, cluster: Cluster, pooling: Pooling) -> tuple[PoolChoice, ...] | None:
@@ -107,7 +107,8 @@ class PoolSearch:
             tried = np.vstack([dp, np.outer(prefill_batch_sizes(job.service), pp * dp)])
         else:
             tried = np.outer(np.arange((replica.max_concurrency / dp).max(initial=1)) + 1, dp)
-        rates = replica_tokens_per_s(job, replica, tried)
+        shares = job.counted_shares(self._server, role, replica.layouts)
+        rates = replica_tokens_per_s(job, replica, tried) * shares
         return [
             (
                 PoolChoice(role, layout, int(tried[best, column]), 1, job.number),

@@ -25,7 +25,7 @@ from fabricopt.instance.instance import Instance
 from fabricopt.money import figures as money
 from fabricopt.money.exclusions import exclusions
 from fabricopt.money.prices import TOLERANCE
-from fabricopt.plan import Alone, Plan
+from fabricopt.plan import Alone, Plan, estimated
 from fabricopt.problem import Problem
 from fabricopt.program.traits import differences
 from fabricopt.scores import raised
@@ -175,7 +175,7 @@ def alternative(
         too_close_to_call=not only_price and _lead(goal, best, other) < doubt,
         same_layout=only_price,
         rails_joined=fabric.template.shape.rails_joined if fabric else None,
-        tokens_per_s=other.tokens_per_s if other.pools else None,
+        tokens_per_s=estimated(problem, other).tokens_per_s if other.pools else None,
         cost_usd=other.bill.outlay.cost_usd,
     )
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
+from fabricopt.chance import EVEN
 from fabricopt.diagnose.closer import Closer, closer_degree, closer_speed
 from fabricopt.diagnose.requirement import TIME, TOKEN_RATE, Requirement, Scale, whole
 from fabricopt.errors import InputError
@@ -46,11 +47,18 @@ _SCALE_UP: dict[str, Callable[[Problem, Plan], object]] = {
 GPUS = Requirement("size.gpus", "A size of", unit=" GPUs")
 MIX = Requirement("hardware.mix", "A server mix of", default=1)
 
+CONFIDENCE = Requirement(
+    "size.confidence",
+    "A confidence of",
+    Scale(lambda text: 100 * q.CONFIDENCE.read(text), lambda x: f"{x:.6g}%", 100 * EVEN),
+)
+
 # In the order in which they are lifted to find a conflict. A workload's go first, so that a model
 # that does not fit in memory is never blamed on an SLO.
 REQUIREMENTS = (
     Requirement("storage.model_load_time", "A model load time of", TIME),
     Requirement("storage.checkpoint_time", "A checkpoint time of", TIME),
+    CONFIDENCE,
     Requirement("size.demand", "A demand of", TOKEN_RATE, unit=" tokens/s"),
     Requirement(
         "network.max_oversubscription",

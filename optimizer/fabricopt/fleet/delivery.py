@@ -16,7 +16,7 @@ ByJob = dict[int, float]  # tokens/s
 
 
 def capacities(
-    problem: Problem, clusters: Sequence[Cluster], pools: Sequence[PoolChoice]
+    problem: Problem, clusters: Sequence[Cluster], pools: Sequence[PoolChoice], deviations: float
 ) -> list[ByJob]:
     """For each period, if the storage kept up. A cluster gives nothing if its pools do not fit."""
     found = []
@@ -24,9 +24,8 @@ def capacities(
         supplied = dict.fromkeys(loads, 0.0)
         for group, cluster in enumerate(clusters):
             running = (p.in_period(number) for p in pools if p.group == group and p.job in loads)
-            for job, rate in supplied_by(
-                problem, cluster, [p for p in running if p.replicas]
-            ).items():
+            own = [pool for pool in running if pool.replicas]
+            for job, rate in supplied_by(problem, cluster, own, deviations).items():
                 supplied[job] += rate
         found.append(supplied)
     return found
@@ -79,8 +78,10 @@ def revenue_usd(problem: Problem, sales: Iterable[ByJob]) -> float:
     return sum(usd_per_token_per_s(problem, job) * x for each in sales for job, x in each.items())
 
 
-def supplied_by(problem: Problem, cluster: Cluster, pools: list[PoolChoice]) -> ByJob:
-    """With these pools all at once on one cluster."""
+def supplied_by(
+    problem: Problem, cluster: Cluster, pools: list[PoolChoice], deviations: float
+) -> ByJob:
+    """With these pools all at once on one cluster, each so many spreads below its estimate."""
     links, server = problem.links(cluster.server, cluster.profile), cluster.server
     taken = [(problem.jobs[pool.job].footprint(pool, server), pool.placed) for pool in pools]
     if not fits(taken, cluster.servers, server.gpus):
@@ -94,5 +95,5 @@ def supplied_by(problem: Problem, cluster: Cluster, pools: list[PoolChoice]) -> 
             others = (x for x, pool in zip(taken, pools, strict=True) if pool.job != number)
             gpus = cluster.gpus - sum(math.prod(footprint) for footprint, _ in others)
         restorable = restorable_tokens_per_s(side, job, cluster.server, cluster.profile, gpus)
-        found[number] = min(job.tokens_per_s(links, own), restorable)
+        found[number] = min(job.tokens_per_s(links, own, deviations), restorable)
     return found

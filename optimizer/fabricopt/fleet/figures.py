@@ -6,6 +6,7 @@ from itertools import cycle
 from statistics import fmean
 from typing import Any
 
+from fabricopt.chance import range_of
 from fabricopt.design.proof import Constraint
 from fabricopt.design.summary import summary
 from fabricopt.fleet.accounts import Accounts, replicas_by_period
@@ -19,7 +20,14 @@ from fabricopt.grouping import grouped
 from fabricopt.network.cluster import Cluster
 from fabricopt.network.figures import network_figures
 from fabricopt.network.result import Network
-from fabricopt.plan import Alone, Plan, deployments, with_no_node_down
+from fabricopt.plan import (
+    Alone,
+    Plan,
+    deployments,
+    estimated,
+    tokens_per_s_range,
+    with_no_node_down,
+)
 from fabricopt.problem import Problem
 from fabricopt_models.network.loads import Stream, all_to_all_loads, tier_loads
 
@@ -31,6 +39,7 @@ class Workloads:
         self._problem, self._plan, self.accounts = problem, plan, Accounts(problem, plan)
         self._whole = whole = with_no_node_down(problem, plan)
         self.each = [JobFigures(problem, plan, whole, job, self.accounts) for job in problem.jobs]
+        self._tokens_per_s = estimated(problem, whole).tokens_per_s
         self._several = len(self.each) > 1
         self.pools = [pool for each in self.each for pool in each.pools]
 
@@ -44,10 +53,12 @@ class Workloads:
         multiple = plan.tokens_per_s / peaks if peaks else None
         if down := every[0].server_down:
             lost = {} if self._several else down.replicas_lost
-            down = replace(down, replicas_lost=lost, tokens_per_s=plan.tokens_per_s)
+            left = estimated(self._problem, plan).tokens_per_s
+            down = replace(down, replicas_lost=lost, tokens_per_s=left)
         return replace(
             own,
-            tokens_per_s=self._whole.tokens_per_s,
+            tokens_per_s=self._tokens_per_s,
+            tokens_per_s_range=tokens_per_s_range(self._problem, self._whole),
             server_down=down,
             load_multiple=multiple,
             congestion=self._congestion() if any(x.fabric for x in plan.clusters) else None,
@@ -97,7 +108,7 @@ class Workloads:
         periods = [{job: next(days[job]) for job in loads} for _, loads in problem.periods]
         cases = ([{job: x[case] for job, x in own.items()} for own in periods] for case in range(4))
         rates = [weighted(problem.shares, rates_of(problem, supplied)) for supplied in cases]
-        return congestion_of(rates, self._whole.tokens_per_s)
+        return congestion_of(rates, self._tokens_per_s)
 
     def _result(self, each: "JobFigures") -> WorkloadResult:
         workload = each.job.workload
@@ -133,11 +144,12 @@ class JobFigures:
         self._each = {x: job.figures(problem, x, usd_per_s) for own in by_period for x in own}
         self._pools = {each: figures.pools() for each, figures in self._each.items()}
         self.pools = list(map(self._pool, plan.pools_of(job)))
-        busiest = max(by_period, key=lambda own: sum(each.tokens_per_s for each in own))
+        counted = deployments(problem, plan, job, job.deviations) if job.deviations else by_period
+        period = counted.index(max(counted, key=_total))
+        busiest = by_period[period]
         main = self._each[max(busiest, key=lambda each: each.tokens_per_s)]
-        period = by_period.index(busiest)
         intact = busiest if whole is plan else deployments(problem, whole, job)[period]
-        total = sum(each.tokens_per_s for each in intact)
+        total = _total(intact)
         both = zip(intact, busiest, strict=True)
         outages = [Outages(problem, job, x, self._pools[own], total) for x, own in both]
         self.retimed = list(map(self._retimed, by_period))  # for each period in which it runs
@@ -146,6 +158,9 @@ class JobFigures:
             main.performance(),
             **_worst([each.performance() for each in self._each.values()]),
             tokens_per_s=total,
+            tokens_per_s_range=range_of(
+                lambda deviations: _total(deployments(problem, whole, job, deviations)[period])
+            ),
             congestion=congestion if any(each.cluster.fabric for each in busiest) else None,
             leaf_down=_slowest(each.leaf() for each in outages),
             spine_down=_slowest(each.spine() for each in outages),
@@ -207,7 +222,11 @@ class JobFigures:
         for load, replicas in zip(loads, replicas_by_period(problem, pool), strict=True):
             every = next(running) if load else []
             own = sum(each.tokens_per_s for each in every if each.cluster is cluster)
-            yield own / sum(each.tokens_per_s for each in every) if own and replicas else 0.0
+            yield own / _total(every) if own and replicas else 0.0
+
+
+def _total(groups: Sequence[Deployment]) -> float:
+    return sum(each.tokens_per_s for each in groups)
 
 
 def _worst(performances: Sequence[Performance]) -> dict[str, Any]:

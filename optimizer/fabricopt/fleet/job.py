@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
 
 from fabricopt.fleet.pools import Deployment, OperatingPoint, PoolChoice, Pooling
@@ -16,6 +16,7 @@ from fabricopt_models.network.topology.profile import Profile
 from fabricopt_models.serving.layout import Footprint
 
 if TYPE_CHECKING:
+    from fabricopt.calibration.constants import Calibration
     from fabricopt.design.proof import Constraint
     from fabricopt.fleet.result import Performance, Pool
     from fabricopt.fleet.rows import Replicas
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 
 
 class Supply(Protocol):
-    """What a workload can deliver on one server model and one fabric, with all the GPUs."""
+    """What a workload can be counted on to deliver, at its job's `deviations`, on one server model
+    and one fabric, with all the GPUs."""
 
     @property
     def per_server(self) -> float:
@@ -71,6 +73,8 @@ class Job(ABC):
     poolings: tuple[Pooling, ...]
     has_slo: bool
     weight_bytes: float
+    calibration: Calibration = field(repr=False)
+    deviations: float  # the search counts each throughput this many spreads below its estimate
     checkpoint_bytes: float = 0
     restored_bytes_per_token: float = 0  # of KV cache, read from storage for each output token
     shares_servers: bool = False  # with other workloads, at the same time
@@ -86,16 +90,21 @@ class Job(ABC):
         return 0
 
     @abstractmethod
-    def tokens_per_s(self, links: Links, pools: Sequence[PoolChoice]) -> float:
-        """Zero if the pools break a limit, or no engine starts them."""
+    def counted_share(self, server: Server, pool: PoolChoice) -> float:
+        """Of the pool's estimated throughput, toward what is asked of it."""
+
+    @abstractmethod
+    def tokens_per_s(self, links: Links, pools: Sequence[PoolChoice], deviations: float) -> float:
+        """So many spreads below the estimate. Zero if the pools break a limit, or no engine
+        starts them."""
 
     @abstractmethod
     def retuned_tokens_per_s(self, links: Links, pools: Sequence[PoolChoice]) -> float:
-        """On another fabric than they were sized for, at the batch that is best there."""
+        """Estimated on another fabric than they were sized for, at the best batch there."""
 
     @abstractmethod
     def best_tokens_per_s_per_gpu(self, links: Links, gpus: int, most_gpus: int) -> float:
-        """`gpus` is zero where the size is open. Zero if the workload cannot run."""
+        """The estimate. `gpus` is zero where the size is open. Zero if the workload cannot run."""
 
     @abstractmethod
     def supplies(self, links: Links, sizes: range, *, screen: bool) -> Supplies:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from fabricopt.chance import mean_error
 from fabricopt.money.result import BomLine
 from fabricopt.network.result import Network
 from fabricopt.site.result import Plant
@@ -107,14 +108,14 @@ class Performance:
     tokens_per_s: float | None = None
     tokens_per_s_range: list[float] | None = None  # holds the real figure 8 times in 10
     nearest_run: NearestRun | None = None
-    load_multiple: float | None = None  # how far all the loads could rise together
+    load_multiple: float | None = None  # how far all the loads could rise, at `size.confidence`
     tpot_ms: float | None = None
     ttft_ms: float | None = None
     step_time_s: float | None = None
     mfu: float | None = None
     exposed_communication: float | None = None
     bottleneck: str | None = None
-    expected_error: float | None = None
+    expected_error: float | None = None  # the mean error of TPOT, or of a training step
     kv_transfer: KvTransfer | None = None
     congestion: Congestion | None = None  # where there is a GPU fabric
     leaf_down: Outage | None = None
@@ -127,8 +128,19 @@ class Performance:
 
     @property
     def assured_tokens_per_s(self) -> float | None:
-        """What meets the demand, and what the objective counts."""
+        """The estimate of what meets the demand, and of what the objective counts."""
         return self.server_down.tokens_per_s if self.server_down else self.tokens_per_s
+
+    @property
+    def assured_range(self) -> list[float] | None:
+        """Likewise."""
+        share = (self.assured_tokens_per_s or 0) / (self.tokens_per_s or 1)
+        return self.tokens_per_s_range and [each * share for each in self.tokens_per_s_range]
+
+    @property
+    def throughput_error(self) -> float:
+        """The share by which it is off, on average."""
+        return mean_error(self.tokens_per_s_range) if self.tokens_per_s_range else 0.0
 
 
 @dataclass(frozen=True, kw_only=True)

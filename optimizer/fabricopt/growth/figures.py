@@ -12,7 +12,7 @@ from fabricopt.growth.result import GrowthPremium, Phase
 from fabricopt.money import figures as money
 from fabricopt.money.result import BomLine
 from fabricopt.network.figures import network_figures
-from fabricopt.plan import Plan, with_no_node_down
+from fabricopt.plan import Plan, estimated, tokens_per_s_range, with_no_node_down
 from fabricopt.problem import Problem
 from fabricopt_models.network.topology.clos import Clos
 from fabricopt_models.network.topology.growth import links_to_move
@@ -65,6 +65,7 @@ def _phases(built: Sequence[tuple[Problem, Plan]]) -> Iterator[Phase]:
         network = network_figures(plan.cluster)
         if before:  # what a failure costs is worked out for evenly loaded leaves
             network = replace(network, leaf_failure=None, spine_failure=None)
+        whole = with_no_node_down(problem, plan)
         yield Phase(
             summary=summary(plan),
             compute=compute_figures(problem, plan.cluster),
@@ -73,7 +74,8 @@ def _phases(built: Sequence[tuple[Problem, Plan]]) -> Iterator[Phase]:
             free_leaf_ports=free_leaf_ports,
             free_upper_ports=free_upper_ports,
             links_to_move=links_to_move(before, fabric) if before and fabric else 0,
-            tokens_per_s=with_no_node_down(problem, plan).tokens_per_s if plan.pools else None,
+            tokens_per_s=estimated(problem, whole).tokens_per_s if plan.pools else None,
+            tokens_per_s_range=tokens_per_s_range(problem, whole) if plan.pools else None,
             added_usd=sum(line.total_usd for line in added),
             added=added,
             unused=unused,

@@ -19,6 +19,7 @@ class Phase:
     free_upper_ports: int  # on spines and cores, at the uplink speed
     links_to_move: int  # from one spine or core to another
     tokens_per_s: float | None
+    tokens_per_s_range: list[float] | None = None
     added_usd: float
     added: list[BomLine]  # what must be bought for this phase
     unused: list[BomLine]  # bought earlier, and not needed in this phase

@@ -20,7 +20,7 @@ def resolve_objective(keys: InstanceKeys, kept: Objective | None, document: Docu
     if keys.objective == "max-profit" or (kept == "max-profit" and not keys.objective):
         fix = "Give each workload a `demand` or `requests_per_s`, and a price for its tokens."
         raise document.error("objective", f"max-profit needs loads to sell. {fix}")
-    if not size.written():
+    if not size.says_how_much:
         raise document.error(
             "size",
             "nothing says how much to build. Give at least one of size.gpus, size.max_gpus, "
@@ -61,7 +61,7 @@ def _objective_with_loads(keys: InstanceKeys, name: Objective, document: Documen
         if economics.basis != "tco":
             fix = "Remove this key, or use another objective."
             raise document.error("economics.basis", f"profit is revenue less the TCO. {fix}")
-    elif name != "min-cost" and not keys.size.written():
+    elif name != "min-cost" and not keys.size.says_how_much:
         document.note(f"`size` sets no limit for {name}, so the loads are met at the least cost.")
     elif any(each.max_multiple for each in workloads):
         document.note("max_multiple has no effect: only max-profit sells more than a load.")
@@ -131,5 +131,13 @@ def unused_key_notes(keys: InstanceKeys) -> Iterator[str]:
         yield "storage.kv_cache_hit_rate has no effect: only serving keeps a KV cache."
     if keys.network.survive == "server" and not kinds:
         yield "network.survive: server has no effect: there is no workload to keep running."
+    promised = (
+        x.load_tokens_per_s or x.sets_least_throughput for x in keys.every_workload.values()
+    )
+    if keys.size.deviations and not (keys.size.demand_tokens_per_s or any(promised)):
+        yield (
+            "size.confidence has no effect: it is the chance of meeting a demand, a load or a "
+            "training deadline, and none is stated."
+        )
     if storage.model_load_time_s and not kinds:
         yield "storage.model_load_time has no effect: there is no workload to load."

@@ -98,6 +98,12 @@ class Instance:
         return self.workloads[0] if self.workloads else None
 
     @property
+    def deviations(self) -> float:
+        """How far below its estimate a throughput is counted. With no demand, it is not."""
+        has_demand = self.size.demand_tokens_per_s or any(each.load for each in self.workloads)
+        return self.size.deviations if has_demand else 0.0
+
+    @property
     def waived(self) -> tuple[Rule, ...]:
         """The rules that the user left out."""
         return self._keys.network.waive or ()
@@ -269,7 +275,7 @@ def resolve(
         existing=existing,
         is_fleet=is_fleet,
         scales_loads=objective in ("max-throughput", "tokens-per-dollar")
-        and bool(keys.size.written()),
+        and keys.size.says_how_much,
         switches=switches,
         spine_switches=spine_switches,
         size=size,

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, field_validator
 
+from fabricopt.chance import EVEN, deviations_for
 from fabricopt.fleet.keys import read_kind
 from fabricopt.instance import quantities as q
 from fabricopt.instance.fields import Section, group, setting
@@ -31,6 +32,20 @@ class Size(Section):
     demand_tokens_per_s: Annotated[float | None, amount(q.TOKEN_RATE)] = setting(
         "output or trained tokens/s, at least; tokens beyond it count for nothing", key="demand"
     )
+    confidence: Annotated[float | None, amount(q.CONFIDENCE)] = setting(
+        "the [chance](confidence.md) that each demand, load and training deadline is met, given "
+        "the model's error; up to 99.9%",
+        unset="50%, which buys no margin",
+        example="90%",
+    )
+
+    @property
+    def says_how_much(self) -> bool:
+        return bool(self.written().keys() - {"confidence"})
+
+    @property
+    def deviations(self) -> float:
+        return deviations_for(self.confidence or EVEN)
 
 
 class HardwareKeys(Section):

@@ -149,7 +149,7 @@ class Share(Quantity):
 
     def _check_bare(self, digits: str) -> None:
         number = float(_number(digits))
-        if number > self.high and 1 <= number <= 100:
+        if number > self.high and max(1, 100 * self.low) <= number <= 100:
             raise ValueError(
                 f"{digits} has no unit: it could be {digits}% or {number * 100:g}%. "
                 f"Write {digits}% or {number / 100:g}."
@@ -341,6 +341,7 @@ BANDWIDTH = Bandwidth(
     high=1e16,
 )
 SHARE = Share(what="a share", example="70% or 0.7", units=_named(0.01, "% percent"), high=1)
+CONFIDENCE = replace(SHARE, what="a chance", example="90% or 0.9").within(0.5, 0.999)
 YEARLY_RATE = replace(SHARE, example="5% or 0.05", units=_scaled({"%": 0.01}, "/year /yr /y"))
 USD = _money("$30,000 or $50M")
 USD_PER_KW = _money("$10,000/kW", "/kw", **{"/w": 1e3, "/mw": 1e-3, "m/mw": 1e3})

@@ -5,14 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from fabricopt.deadline import check_time
 from fabricopt.fleet.job import Figures, Job, Supplies
 from fabricopt.fleet.pools import Deployment, PoolChoice
 from fabricopt.instance.instance import Instance
 from fabricopt.serving import rows
+from fabricopt.serving.accuracy import throughput_spread
 from fabricopt.serving.causes import serving_cause
 from fabricopt.serving.context import runs_somewhere
 from fabricopt.serving.figures import ServingFigures
@@ -21,9 +24,17 @@ from fabricopt.serving.menu import LayoutMenu
 from fabricopt.serving.pools import best_points, launching_engines, pool_tokens_per_s, replica_of
 from fabricopt.serving.supply import PoolSupply
 from fabricopt.serving.workload import Serving
+from fabricopt_models.arrays import Floats
 from fabricopt_models.hardware.parts import Server
 from fabricopt_models.network.collectives import Links
-from fabricopt_models.serving.layout import Footprint, Role, footprint, slots_on_a_node
+from fabricopt_models.serving.layout import (
+    Footprint,
+    Layout,
+    Layouts,
+    Role,
+    footprint,
+    slots_on_a_node,
+)
 from fabricopt_models.serving.service import Service
 from fabricopt_models.site.storage import bytes_to_restore
 
@@ -75,6 +86,8 @@ class ServingJob(Job):
             poolings=poolings[workload.disaggregated],
             has_slo=bool(slo.tpot_s or slo.ttft_s),
             weight_bytes=service.weight_bytes,
+            calibration=instance.calibration,
+            deviations=instance.deviations,
             restored_bytes_per_token=bytes_to_restore(service) / service.output_tokens,
             shares_servers=sum(isinstance(x, Serving) and bool(x.load) for x in instance.workloads)
             > 1,
@@ -102,10 +115,28 @@ class ServingJob(Job):
         """Beside other workloads, a shared pool takes slots as one of two pools does."""
         return "decode" if self.shares_servers else role
 
-    def tokens_per_s(self, links: Links, pools: Sequence[PoolChoice]) -> float:
+    def spreads(self, server: Server, role: Role, layouts: Layouts) -> Floats:
+        return throughput_spread(self.calibration, self.service, server, role, layouts)
+
+    def counted_share(self, server: Server, pool: PoolChoice) -> float:
+        return self._share_at(self.deviations, server, pool)
+
+    def _share_at(self, deviations: float, server: Server, pool: PoolChoice) -> float:
+        return math.exp(deviations and -deviations * _spread(self, server, pool.role, pool.layout))
+
+    def counted_shares(self, server: Server, role: Role, layouts: Layouts) -> Floats:
+        """As `counted_share`, for many layouts. No batch or fabric changes them."""
+        if not (self.deviations and len(layouts.dp)):
+            return np.ones_like(layouts.dp)
+        return np.exp(-self.deviations * self.spreads(server, role, layouts))
+
+    def tokens_per_s(self, links: Links, pools: Sequence[PoolChoice], deviations: float) -> float:
         if not launching_engines(self, links.server, pools):
             return 0.0
-        return min(pool_tokens_per_s(self, links, pool) for pool in pools)
+        return min(
+            pool_tokens_per_s(self, links, pool) * self._share_at(deviations, links.server, pool)
+            for pool in pools
+        )
 
     def retuned_tokens_per_s(self, links: Links, pools: Sequence[PoolChoice]) -> float:
         replicas = (replica_of(self, links, [pool.layout], pool.role) for pool in pools)
@@ -137,3 +168,8 @@ class ServingJob(Job):
 
     def why_no_layout(self, problem: Problem, most_gpus: Mapping[Server, int]) -> str | None:
         return serving_cause(problem, self, most_gpus)
+
+
+@lru_cache(maxsize=1024)  # a fleet has the same replicas in many periods
+def _spread(job: ServingJob, server: Server, role: Role, layout: Layout) -> float:
+    return float(job.spreads(server, role, Layouts.of([layout], server.gpus))[0])

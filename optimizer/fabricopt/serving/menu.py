@@ -28,7 +28,8 @@ ROUNDING = 1e-12
 
 
 class LayoutMenu:
-    """The layouts of one role that fit one server's memory and the cluster's size."""
+    """The layouts of one role that fit one server's memory and the cluster's size. Their rates are
+    those that are counted on, so a layout may beat a faster one that is less well known."""
 
     def __init__(self, job: ServingJob, links: Links, role: Role, most_servers: int) -> None:
         self.job, self.role, self._links, server = job, role, links, links.server
@@ -41,6 +42,7 @@ class LayoutMenu:
         self.standby = np.array([job.standby(int(size), server) for size in sizes], float)[which]
         kinds, self._kind = self.side.distinct()
         self._stands_in = self._suits_the_partners_of(kinds)
+        self._counted_shares = job.counted_shares(server, role, self.arrays)
         self._ideal = Profile.fastest_for(server)
         self._at_best = self._time(self._ideal, np.arange(len(self.layouts)))
         self._tried = np.zeros(len(self.layouts), dtype=bool)  # on some fabric, so likely again
@@ -90,7 +92,8 @@ class LayoutMenu:
     def _time(self, profile: Profile | None, which: Ints) -> tuple[Floats, Floats]:
         links = replace(self._links, profile=profile)
         replica = Replica(self.job.service, self.arrays[which], links, self.role)
-        return best_points(self.job, replica)
+        concurrency, rates = best_points(self.job, replica)
+        return concurrency, rates * self._counted_shares[which]
 
     def _undominated(self, rates: Floats) -> Ints:
         """A layout is dominated if replicas of another fit in its place and deliver as much."""

@@ -30,8 +30,10 @@ def add_serving(model: Model, job: ServingJob, links: Links, layouts: Sequence[R
     by_role: dict[Role, list[Replicas]] = defaultdict(list)
     for each in layouts:
         by_role[each.point.pool.role].append(each)
-    for role, own in by_role.items():
-        replica = replica_of(job, links, [each.point.pool.layout for each in own], role)
+    for role, counted in by_role.items():
+        replica = replica_of(job, links, [each.point.pool.layout for each in counted], role)
+        shares = job.counted_shares(links.server, role, replica.layouts).tolist()
+        own = list(map(_by_estimate, counted, shares))
         (_add_prefill if role == "prefill" else _add_generation)(model, job, replica, own)
         for each, limit in zip(own, replica.kv_limit_tokens_per_s.tolist(), strict=True):
             if limit < LOOSEST_KV_LIMIT * each.point.tokens_per_s:
@@ -39,6 +41,12 @@ def add_serving(model: Model, job: ServingJob, links: Links, layouts: Sequence[R
                 model.require("kv_transfer", each.key, each.throughput <= most)
     if by_role.keys() - {"colocated"}:
         _add_pairs(model, job, links.server, by_role["prefill"], by_role["decode"])
+
+
+def _by_estimate(each: Replicas, counted_share: float) -> Replicas:
+    """A replica's rules are in estimated tokens/s, of which the program counts only a share."""
+    point = each.point._replace(tokens_per_s=each.point.tokens_per_s / counted_share)
+    return each._replace(point=point, scale=each.scale * counted_share)
 
 
 def _add_generation(model: Model, job: ServingJob, replica: Replica, own: list[Replicas]) -> None:

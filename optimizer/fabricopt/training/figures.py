@@ -104,6 +104,7 @@ class TrainingFigures:
 
     def constraints(self) -> Iterator[Constraint]:
         run, step = self.job.run, self._step
+        share = self.job.run_share(self.job.slo_deviations, self._links.server)
         times = [
             ("step_time", step.total_s, run.step_limit_s, "s", 1),
             ("time_to_train", step.train_s or 0, run.train_limit_s, "days", SECONDS_PER_DAY),
@@ -111,7 +112,7 @@ class TrainingFigures:
         for name, value_s, limit_s, unit, unit_s in times:
             if math.isfinite(limit_s):
                 value = value_s / unit_s
-                yield ceiling(name, value, limit_s / unit_s, unit, value * (1 + NEAR))
+                yield ceiling(name, value, limit_s / unit_s, unit, value / share * (1 + NEAR))
         used_gb = step.memory_bytes / 1e9
         yield ceiling("memory", used_gb, step.memory_limit_bytes / 1e9, "GB", used_gb / FULL_MEMORY)
 

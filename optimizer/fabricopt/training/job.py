@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from fabricopt.fleet.job import Figures, Job, Supplies
 from fabricopt.fleet.pools import Deployment, PoolChoice
 from fabricopt.instance.instance import Instance
+from fabricopt.training.accuracy import training_spread
 from fabricopt.training.causes import training_cause
 from fabricopt.training.figures import TrainingFigures
 from fabricopt.training.search import LayoutSearch
@@ -39,6 +40,7 @@ class TrainingJob(Job):
 
     workload: Training
     run: TrainingRun
+    slo_deviations: float  # its SLOs ask for a throughput, so they take a margin with no demand too
 
     @classmethod
     def of(cls, instance: Instance, workload: Training, number: int) -> TrainingJob:
@@ -69,13 +71,34 @@ class TrainingJob(Job):
             has_slo=bool(workload.slo.step_s or workload.slo.train_s),
             weight_bytes=run.weight_bytes,
             checkpoint_bytes=run.checkpoint_bytes,
+            calibration=instance.calibration,
+            deviations=instance.deviations,
             run=run,
+            slo_deviations=instance.size.deviations,
         )
 
     @cached_property
     def search(self) -> Callable[[Server], LayoutSearch]:
         """Each one keeps what it has timed."""
-        return cache(lambda server: LayoutSearch(self.run, server))
+        return cache(lambda server: LayoutSearch(self.run_on(server), server))
+
+    @cached_property
+    def _spread(self) -> Callable[[Server], float]:
+        return cache(lambda server: training_spread(self.calibration, self.run, server))
+
+    def run_share(self, deviations: float, server: Server) -> float:
+        """Of any layout's estimated throughput, so many spreads below it."""
+        return math.exp(-deviations * self._spread(server)) if deviations else 1.0
+
+    def counted_share(self, server: Server, pool: PoolChoice) -> float:
+        return self.run_share(self.slo_deviations if self.has_slo else self.deviations, server)
+
+    def run_on(self, server: Server) -> TrainingRun:
+        """With the limits that its estimated times must keep on this server."""
+        run, share = self.run, self.run_share(self.slo_deviations, server)
+        return replace(
+            run, step_limit_s=run.step_limit_s * share, train_limit_s=run.train_limit_s * share
+        )
 
     def footprint(self, pool: PoolChoice, server: Server) -> Footprint:
         """A run takes whole scale-up domains, and its spare too."""
@@ -92,13 +115,12 @@ class TrainingJob(Job):
         trays = self.footprint(pool, server).pieces
         return server.gpus * self.spare_domains(pool, server) or server.node_gpus * trays
 
-    def tokens_per_s(self, links: Links, pools: Sequence[PoolChoice]) -> float:
-        (pool,) = pools
-        step = Step(self.run, links, pool.layout)
-        return step.tokens_per_s * step.allowed * pool.replicas
+    def tokens_per_s(self, links: Links, pools: Sequence[PoolChoice], deviations: float) -> float:
+        rate = _tokens_per_s(self.run_on(links.server), links, *pools)
+        return rate * self.run_share(deviations, links.server)
 
     def retuned_tokens_per_s(self, links: Links, pools: Sequence[PoolChoice]) -> float:
-        return self.tokens_per_s(links, pools)
+        return _tokens_per_s(self.run, links, *pools)
 
     def best_tokens_per_s_per_gpu(self, links: Links, gpus: int, most_gpus: int) -> float:
         domain, rates = links.server.gpus, list[float]()
@@ -118,3 +140,8 @@ class TrainingJob(Job):
 
     def why_no_layout(self, problem: Problem, most_gpus: Mapping[Server, int]) -> str | None:
         return training_cause(problem, self, most_gpus)
+
+
+def _tokens_per_s(run: TrainingRun, links: Links, pool: PoolChoice) -> float:
+    step = Step(run, links, pool.layout)
+    return step.tokens_per_s * step.allowed * pool.replicas

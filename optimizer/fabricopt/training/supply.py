@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from fabricopt.fleet.pools import OperatingPoint, PoolChoice
 from fabricopt_models.network.collectives import Links
+from fabricopt_models.training.layout import TrainingLayout
 
 if TYPE_CHECKING:
     from fabricopt.training.job import TrainingJob
@@ -19,14 +20,16 @@ class RunSupply:
     def __init__(self, job: TrainingJob, links: Links, sizes: range) -> None:
         self._job, self._links, self._sizes = job, links, sizes
         self._search, self._domain = job.search(links.server), links.server.gpus
-        self._fastest = cache(lambda servers: self._search.fastest(links, servers * self._domain))
+        self._share = job.run_share(job.deviations, links.server)
+        self._fastest = cache(self._counted)
 
     @cached_property
     def per_server(self) -> float:
         most = self._sizes[-1]
         if len(self._sizes) == 1:
             return self.most(most) / most
-        return self._search.per_gpu_bound(self._links, most * self._domain) * self._domain
+        per_gpu = self._search.per_gpu_bound(self._links, most * self._domain)
+        return per_gpu * self._domain * self._share
 
     def most(self, servers: int) -> float:
         return max((rate for _, rate in self._fastest(servers)), default=0.0)
@@ -43,3 +46,7 @@ class RunSupply:
         pools = [PoolChoice("training", layout, job=self._job.number) for layout in rates]
         server = self._links.server
         return [OperatingPoint(p, rates[p.layout], self._job.footprint(p, server)) for p in pools]
+
+    def _counted(self, servers: int) -> list[tuple[TrainingLayout, float]]:
+        fastest = self._search.fastest(self._links, servers * self._domain)
+        return [(layout, rate * self._share) for layout, rate in fastest]

@@ -11,7 +11,7 @@ from fabricopt.analysis.pricing.scores import advantage, turnover_usd
 from fabricopt.clock import Clock
 from fabricopt.deadline import check_time
 from fabricopt.design.summary import summary
-from fabricopt.diagnose.requirements import given_requirements
+from fabricopt.diagnose.requirements import CONFIDENCE, given_requirements
 from fabricopt.errors import InputError
 from fabricopt.goal import LEAST_COST_USD, Goal
 from fabricopt.instance.instance import Instance
@@ -28,6 +28,7 @@ LIMITS = (
     "size.power",
     "size.max_gpus",
     "size.demand",
+    CONFIDENCE.key,
     "storage.model_load_time",
     "hardware.mix",
 )
@@ -50,7 +51,8 @@ def relaxations(instance: Instance, repricer: Repricer) -> Iterator[Relaxation]:
             continue  # it is as loose as the key allows
         if len(problem.shares) > 1:  # so that their tokens count as they did
             problem = replace(problem, known_references=tuple(repricer.problem.references))
-        menu = Menu.of(problem, like=None if ".slo." in key else repricer.menu)
+        is_timed_anew = ".slo." in key or key == CONFIDENCE.key
+        menu = Menu.of(problem, like=None if is_timed_anew else repricer.menu)
         start = base
         if problem.loads:  # whose multiple and sales are worked out again
             start = evaluate(problem, Goal.of(problem), base.clusters, base.pools) or base

@@ -11,7 +11,7 @@ from fabricopt.fleet.accounts import Accounts
 from fabricopt.instance.hints import listed
 from fabricopt.network.cluster import Cluster
 from fabricopt.network.figures import network_figures
-from fabricopt.plan import Plan
+from fabricopt.plan import Plan, estimated
 from fabricopt.problem import Problem
 from fabricopt.program.traits import differences
 from fabricopt.text import joined
@@ -89,7 +89,7 @@ def rails_joined(plan: Plan) -> bool | None:
 
 
 def _rates(problem: Problem, plan: Plan) -> dict[str, float]:
-    rates = list(plan.rates)
+    rates = list(estimated(problem, plan).rates)
     if problem.loads and problem.is_fleet:
         rates = [max(Accounts(problem, plan).served_tokens_per_s(x.number)) for x in problem.jobs]
     return {job.workload.name: rate for job, rate in zip(problem.jobs, rates, strict=True)}
