@@ -31,13 +31,15 @@ _SAME_LAYERS = {
 
 def llm_named(record: Record) -> Llm:
     """A catalog model, a Hugging Face id, or the path of a config, relative to the file of rows."""
+    if record.llm:
+        return record.llm
     if not record.has("model"):
         raise record.missing("model", "llama-3.1-70b")
     name, directory = record.text("model"), record.directory
     path = directory / os.path.expanduser(name)
     # A checkpoint on disk is preferred to the catalog model that its folder is named after.
     config = next(filter(os.path.isfile, (path / "config.json", path)), None)
-    if not config and (llm := _from_catalog(name)):
+    if not config and (llm := from_catalog(name)):
         return llm
     # Many rows name one model. A file is read again when it changes, and the hub each minute.
     found = _read(name, directory, config.stat().st_mtime_ns if config else time.time() // 60)
@@ -46,7 +48,7 @@ def llm_named(record: Record) -> Llm:
     return found
 
 
-def _from_catalog(name: str) -> Llm | None:
+def from_catalog(name: str) -> Llm | None:
     """The very checkpoint if the catalog has it, and otherwise the model that it came from."""
     folder = PureWindowsPath(name).name.casefold()
     short = _SUFFIX.sub("", folder).removeprefix("meta-")

@@ -11,6 +11,8 @@ from fabricopt.errors import InputError
 from fabricopt.files.cells import Cell
 from fabricopt.instance.hints import suggest
 from fabricopt.instance.readers import NO, YES
+from fabricopt_models.hardware.parts import Server
+from fabricopt_models.llm import Llm
 
 W = TypeVar("W", bound=str)
 
@@ -33,6 +35,10 @@ class Record:
     where: str
     directory: Path = Path()  # paths in the cells are relative to it
     decimal_comma: bool | None = False  # its file writes 1,5 for 1.5; None where nothing tells
+    # A design gives these whole, since they need not be the catalog's.
+    llm: Llm | None = None
+    server: Server | None = None
+    refusal: str | None = None  # why a run that failed cannot be used
 
     def text(self, column: str) -> str:
         cell = self.cells.get(column)

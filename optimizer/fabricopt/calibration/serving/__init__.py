@@ -22,7 +22,7 @@ def read(record: Record) -> ServingMeasurement:
     """A row with `decode_tp` is a whole deployment, and any other is one replica."""
     is_whole = record.has("decode_tp")
     role: Role = "colocated" if is_whole else record.word("phase", get_args(Role), "colocated")
-    service, server = service_of(record, role), server_with(record.text("gpu"))
+    service, server = service_of(record, role), record.server or server_with(record.text("gpu"))
     gbps = record.number("nic_gbps_per_gpu", server.nic_gbps_per_gpu)
     links = Links(server, fabric_of(record, server, gbps))
     prefixes = _deployment_pools(record) if is_whole else {role: ""}
@@ -78,7 +78,8 @@ def _pool(record: Record, service: Service, links: Links, role: Role, prefix: st
     if room < 1:
         raise Refusal(f"the weights and one request do not fit in {layout.gpus} x {gpu.id}.")
     replicas = record.count(f"{prefix}workers", 1) if prefix else 1
-    layouts = tuple(layout._replace(overlap=each) for each in overlaps_of(record, layout))
+    room = min(room, record.number(f"{prefix}max_batch", room))
+    layouts = tuple(layout._replace(overlap=each) for each in overlaps_of(record, layout, prefix))
     return MeasuredPool(role, layouts, replicas, room * replicas)
 
 

@@ -83,13 +83,13 @@ def layout_of(record: Record, llm: Llm, prefix: str = "") -> Layout:
         return Layout(tp, pp, 1, 1, 1, False, cp=cp)
     if tp * dp % ep:  # it need not divide the experts, since deployments add redundant ones
         raise Refusal(f"{prefix}ep = {ep} must divide tp x attention_dp = {tp * dp}.")
-    return Layout(tp, pp, dp, ep, tp * dp // ep, False, cp=cp)
+    return Layout(tp, pp, dp, ep, tp * dp // ep, False, record.flag(f"{prefix}all_gather"), cp)
 
 
-def overlaps_of(record: Record, layout: Layout) -> tuple[bool, ...]:
+def overlaps_of(record: Record, layout: Layout, prefix: str) -> tuple[bool, ...]:
     """The settings of dual-batch overlap that the run may have had."""
-    if record.has("overlap"):
-        return (record.flag("overlap"),)
+    if column := next(filter(record.has, (f"{prefix}overlap", "overlap")), None):
+        return (record.flag(column),)
     # The run did start, perhaps on another release, so this allows more than a design's rules.
     plain_tp = layout.tp > 1 and layout.dp == layout.ep == 1
     able = {"vllm": (layout.all_to_all or plain_tp) and layout.pp == 1, "sglang": layout.dp > 1}
