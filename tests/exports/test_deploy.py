@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,9 @@ from typing import Any
 import pytest
 from ruamel.yaml import YAML
 
-import fabricopt
 from fabricopt import Design, InputError, export
 from tests.exports.test_launch import (  # noqa: F401
+    BASH,
     SERVING,
     one_replica,
     pytestmark,
@@ -101,21 +102,23 @@ def test_the_flags_are_those_that_the_launch_script_passes(engine: str) -> None:
     assert main["command"][-1] == f"dynamo.{engine}"
     assert flags(main["args"][2:]) == expected
     role = documents(export(design, "srt-slurm", "recipe"))[0]["roles"]["agg"]
+    assert role["args"].pop({"vllm": "no-enable-prefix-caching"}.get(engine, "disable-radix-cache"))
     assert {f"--{k}": v if v is True else str(v) for k, v in role["args"].items()} == expected
     assert role["env"].items() <= environment.items()
     assert {x["name"]: x["value"] for x in main["env"][1:]} == role["env"]
 
 
-def test_the_benchmark_and_the_row_for_calibrate_are_the_designs() -> None:
-    design = one_replica()
-    file = export(design, "srt-slurm", "recipe")
-    benchmark = documents(file)[0]["benchmark"]
+def test_both_benchmarks_sweep_up_to_the_designs_load() -> None:
+    design = relaid(one_replica(32), replicas=2, replicas_by_period=[2], concurrency=32)
+    benchmark = documents(export(design, "srt-slurm", "recipe"))[0]["benchmark"]
     assert (benchmark["isl"], benchmark["osl"]) == (1000, 200)
-    assert benchmark["concurrencies"] == [design.pools[0].concurrency]
-    *_, header, row = re.findall(r"(?m)^# (.*)", file.read_text())
-    Path("rows.csv").write_text(f"{header}\n{row}{design.performance.tpot_ms}\n")
-    (predicted,) = fabricopt.predict("rows.csv").rows
-    assert predicted.relative_error == pytest.approx(0, abs=1e-6)
+    assert benchmark["concurrencies"] == [8, 16, 32, 64]
+    (loop,) = re.findall(r"(?s)#   for n in .*?done", export(design, "dynamo", "out").read_text())
+    script = 'aiperf() { echo "$@"; }\n' + loop.replace("#", "")
+    lines = subprocess.check_output([BASH, "-c", script], text=True).splitlines()
+    runs = [flags(line.split()) for line in lines]
+    assert [int(each["--concurrency"]) for each in runs] == benchmark["concurrencies"]
+    assert {(each["--isl"], each["--osl"]) for each in runs} == {("1000", "200")}
 
 
 @pytest.mark.parametrize("engine", ["vllm", "sglang", "trtllm"])
@@ -127,7 +130,7 @@ def test_separate_pools_across_nodes_leave_the_places_to_the_orchestrator(engine
     for to in TARGETS:
         file = export(design, to, to)
         assert workers(file) == {"prefill": (2, 8), "decode": (1, 16)}
-        assert not re.search(r"\$|nnodes|node-rank|master-|VISIBLE", file.read_text())
+        assert not re.search(r"\$|nnodes|node-rank|master-|VISIBLE", json.dumps(documents(file)))
     for each in documents(Path("dynamo"))[0]["spec"]["components"][1:]:
         assert flags(container(each)["args"])["--disaggregation-mode"] == each["type"]
         assert container(each)["resources"]["limits"]["FILL_IN_RDMA_RESOURCE"] == "8"
@@ -205,7 +208,18 @@ def test_replicas_across_trays_stay_inside_their_racks() -> None:
     (claim,) = worker["podTemplate"]["spec"]["resourceClaims"]
     template = domain["spec"]["channel"]["resourceClaimTemplate"]
     assert claim["resourceClaimTemplateName"] == template["name"]
-    assert worker["topologyConstraint"] == {"packDomain": "rack"}
+    for each in graph["spec"]["components"]:  # or the operator's webhook wants one for the graph
+        assert each["topologyConstraint"] == {"packDomain": "rack"}
     # A rack of 18 trays holds four replicas of four.
     (recipe,) = documents(export(design, "srt-slurm", "recipe"))
     assert (recipe["sbatch_directives"], recipe["roles"]["agg"]["nodes"]) == ({"segment": "16"}, 32)
+
+    pools = pool("prefill", 20, 4), pool("decode", 2, 8)
+    small = small_model(8)  # whose weights fit on one tray
+    mixed = with_pools(replace(design, instance=small.instance, models=small.models), *pools)
+    mixed = replace(
+        mixed, pools=[replace(x, workload=small.pools[0].workload) for x in mixed.pools]
+    )
+    spec = documents(export(mixed, "dynamo", "graph"))[-1]["spec"]
+    assert spec["topologyConstraint"]["packDomain"] == "zone"
+    assert "topologyConstraint" not in spec["components"][1]  # 20 trays do not fit in a rack

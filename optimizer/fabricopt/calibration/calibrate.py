@@ -56,12 +56,16 @@ def calibrate(
     *,
     out: FilePath | None = None,
     columns: Mapping[str, object] | None = None,
+    design: Sources | None = None,
 ) -> Calibrated:
-    """Fit to the rows of one file or several, starting from the shipped constants."""
+    """Fit to the rows of one file or several, starting from the shipped constants.
+
+    `columns` and `design` are as in `predict`.
+    """
     path = None if out is None else Path(out).expanduser()
     if path:
         check_folder(path.parent, (path.name,))
-    entries = read_entries(rows, columns)
+    entries = read_entries(rows, columns, design)
     left_out = [
         entry
         for entry in entries

@@ -41,10 +41,12 @@ def predict(
     *,
     calibration: FilePath | None = None,
     columns: Mapping[str, object] | None = None,
+    design: Sources | None = None,
 ) -> Predictions:
     """Predict each row of one file or several. `columns` gives every row these values.
 
-    A saved design gives a row for each of its pools, ahead of the others.
+    A saved design gives a row for each of its pools, ahead of the others. `design` is the saved
+    design that benchmark results measured, or one for each file or folder of them.
     """
     fitted = None if calibration is None else read_calibration(Path(calibration))
     paths = paths_of(rows)
@@ -52,7 +54,7 @@ def predict(
     if designs and columns:
         raise InputError(f"{designs[0]}: --set cannot change a design. Solve it with that value.")
     pools = [_prediction(*pool) for path in designs for pool in pool_figures(path, fitted)]
-    entries = read_entries([path for path in paths if path not in designs], columns)
+    entries = read_entries([path for path in paths if path not in designs], columns, design)
     return Predictions([*pools, *_predicted(entries, fitted or shipped())])
 
 

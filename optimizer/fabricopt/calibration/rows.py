@@ -1,6 +1,5 @@
-"""Measured runs from the files that users bring: tables, and `vllm bench serve` results."""
+"""Measured runs from the files that users bring: tables, and the results of benchmarks."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -8,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from fabricopt.calibration import collectives, fabrics, serving, training
+from fabricopt.calibration.benchmarks import benchmark_records
+from fabricopt.calibration.benchmarks.results import holds_results
 from fabricopt.calibration.kind import Measurement, RowKind
 from fabricopt.calibration.records import Record, Refusal
-from fabricopt.calibration.vllm_bench import bench_records
 from fabricopt.errors import InputError
 from fabricopt.files.cells import Cell, Row
 from fabricopt.files.reading import Sources, paths_of
 from fabricopt.files.tables import read_sheets
 from fabricopt.instance.hints import either
+from fabricopt.text import count
 
 # In the order of fitting: the later models are built on the collective model.
 FITTED: tuple[RowKind[Any], ...] = (collectives.KIND, serving.KIND, training.KIND)
@@ -38,19 +39,43 @@ class Entry:
     refusal: str | None = None
 
 
-def read_entries(sources: Sources, columns: Mapping[str, object] | None = None) -> list[Entry]:
-    """`columns` gives every row these values, in place of its own."""
+def read_entries(
+    sources: Sources, columns: Mapping[str, object] | None = None, design: Sources | None = None
+) -> list[Entry]:
+    """`columns` gives every row these values. `design` is what the benchmarks measured."""
     given = {_name(key): Cell(str(value), "--set") for key, value in (columns or {}).items()}
+    paths = paths_of(sources)
+    designs = iter(_design_of_each(sum(map(holds_results, paths)), paths_of(design or [])))
     entries: list[Entry] = []
-    for path in paths_of(sources):
-        for kind, record in _records(path, given):
+    for path in paths:
+        if holds_results(path):
+            records = [
+                (serving.KIND, x) for x in benchmark_records(path, given, next(designs, None))
+            ]
+        else:
+            records = _table_records(path, given)
+        for kind, record in records:
             directory = Path() if "model" in given else record.directory
             record = replace(record, cells={**record.cells, **given}, directory=directory)
             entries.append(_entry(kind, record, record.text("id") or str(len(entries) + 1)))
     return entries
 
 
+def _design_of_each(results: int, designs: list[Path]) -> list[Path]:
+    """One design is that of all the files or folders of results. Several go with them in order."""
+    if designs and not results:
+        raise InputError("--design: is for benchmark results, and none are given. Leave it out.")
+    if len(designs) not in (0, 1, results):
+        raise InputError(
+            f"--design: {len(designs)} designs are given for {count(results, 'path')} of results. "
+            "Give one for all, or one for each in the same order."
+        )
+    return designs * results if len(designs) == 1 else designs
+
+
 def _entry(kind: RowKind[Any], record: Record, row_id: str) -> Entry:
+    if record.refusal:
+        return Entry(row_id, record.where, kind, None, record.refusal)
     if not record.has("gpu") and kind in (serving.KIND, training.KIND):
         raise record.missing("gpu", "h100")
     try:
@@ -59,15 +84,7 @@ def _entry(kind: RowKind[Any], record: Record, row_id: str) -> Entry:
         return Entry(row_id, record.where, kind, None, str(refusal))
 
 
-def _records(path: Path, given: Iterable[str]) -> list[tuple[RowKind[Any], Record]]:
-    if os.path.isdir(path):
-        results = sorted(each for each in path.glob("*.json") if ".pytorch." not in each.name)
-        if not results:
-            raise InputError(f"{path}: this folder holds no .json results. Name a file.")
-        return [each for result in results for each in _records(result, given)]
-    if path.suffix.casefold() in (".json", ".jsonl"):
-        return [(serving.KIND, record) for record in bench_records(path)]
-
+def _table_records(path: Path, given: Iterable[str]) -> list[tuple[RowKind[Any], Record]]:
     def kind_of(row: Row) -> RowKind[Any] | None:
         names = {_name(cell.text) for cell in row.cells}
         fits = (kind for kind in KINDS if set(kind.columns) <= {*names, *given})

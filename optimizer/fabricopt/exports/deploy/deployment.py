@@ -3,10 +3,13 @@
 import re
 from collections.abc import Callable, Sequence
 
+from fabricopt.design import Design
+from fabricopt.design.groups import runs_side_by_side
 from fabricopt.errors import InputError
 from fabricopt.exports.launch import SERVERS
-from fabricopt.exports.launch.command import PoolJob
+from fabricopt.exports.launch.command import PoolJob, pool_jobs
 from fabricopt.exports.launch.serving import AGAIN, ServingReplica, launching_engines
+from fabricopt.grouping import grouped
 from fabricopt.text import count
 from fabricopt_models.serving.rules import Engine
 
@@ -15,8 +18,6 @@ NAME_CHARACTERS = 26
 
 
 class Deployment:
-    """It refuses what neither Dynamo nor srt-slurm can start."""
-
     def __init__(self, jobs: Sequence[PoolJob], period: int, to: str) -> None:
         self.job, self.design, self.period, self.to = jobs[0], jobs[0].design, period, to
         running = [job for job in jobs if job.pool.replicas_by_period[period]]
@@ -24,6 +25,10 @@ class Deployment:
         self.pools = list(map(ServingReplica, running))
         self.notes: list[str] = []
         self.in_racks = self.job.domain_gpus > self.job.node_gpus
+        self.file_stem = self.job.prefix.rstrip("-")  # empty if the design has no other
+
+    def check(self) -> None:
+        """Refuse what neither Dynamo nor srt-slurm can start."""
         if not self.job.nvidia:
             raise self.refusal("it is written for Dynamo on NVIDIA's GPUs, and these are others")
         if [each.role for each in self.pools] not in (["colocated"], ["prefill", "decode"]):
@@ -83,6 +88,31 @@ class Deployment:
                 f"a {replica.role} replica of {gpus} GPUs spans racks, and there is no way to "
                 "ask for equal parts of them"
             )
+
+
+def deployments_of(design: Design, to: str) -> list[Deployment]:
+    """One for each serving workload on each group. `to` is the export that its errors name."""
+    serving = [job for job in pool_jobs(design) if job.pool.role != "training"]
+    parts, found = grouped(serving, lambda job: job.prefix), []
+    for _, own in parts:
+        # Workloads that share the servers fit only with the replicas of one and the same period.
+        common = _busiest_period(serving)
+        runs = any(job.pool.replicas_by_period[common] for job in own)
+        found.append(Deployment(own, common if runs else _busiest_period(own), to))
+        if len(parts) > 1 and not runs:
+            found[-1].notes.append("It is idle in the busiest period, so start it alone.")
+        elif len(design.workloads) > 1 and not runs_side_by_side(design):
+            found[-1].notes.append("The workloads take turns, so start one at a time.")
+    return found
+
+
+def _busiest_period(jobs: Sequence[PoolJob]) -> int:
+    """The first in which these pools use the most GPUs."""
+    pools = [job.pool for job in jobs]
+    return max(
+        range(len(pools[0].replicas_by_period)),
+        key=lambda period: sum(x.replicas_by_period[period] * x.gpus // x.replicas for x in pools),
+    )
 
 
 def slug(text: str) -> str:

@@ -1,17 +1,14 @@
 """The text of a deployment's file: what it starts, what to fill in, and its YAML."""
 
-import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
 from typing import Any
 
 from ruamel.yaml import YAML
 
 from fabricopt.exports.deploy.deployment import Deployment
-from fabricopt.text import capitalized, count, printable, wrap
-from fabricopt_models.serving.rules import Engine
+from fabricopt.text import capitalized, count, wrap
 
 BLANKS = {
     "FILL_IN_IMAGE": "the container image",
@@ -23,14 +20,18 @@ BLANKS = {
     "FILL_IN_RDMA_RESOURCE": "what your device plugin calls the GPU fabric's NICs, such as rdma/ib",
     "FILL_IN_ROCE_NETWORKS": "the network attachments of those NICs, with commas between",
     "FILL_IN_GPU_PRODUCT": "the label nvidia.com/gpu.product of this group's nodes",
-    "FILL_IN_TOPOLOGY": "the ClusterTopology whose level `rack` is the NVLink domain",
+    "FILL_IN_TOPOLOGY": "Grove's ClusterTopologyBinding whose level `rack` is the NVLink domain",
 }
 WIDTH = 98
 
 
 def document_text(
-    deployment: Deployment, engine: Engine, documents: Sequence[dict[str, Any]], command: str
+    deployment: Deployment,
+    documents: Sequence[dict[str, Any]],
+    command: str,
+    benchmark: Sequence[str] = (),
 ) -> str:
+    """`benchmark` holds the lines of a shell command, where `command` measures nothing itself."""
     body = "---\n".join(map(_yaml, documents))
     blanks = dict.fromkeys(re.findall(r"FILL_IN_\w+", body))
     notes = map(capitalized, dict.fromkeys(deployment.notes))
@@ -42,8 +43,9 @@ def document_text(
         "",
         *_wrapped(notes),
         "",
-        "For `fabricopt calibrate`, save these two lines as CSV and append the measured mean TPOT:",
-        *_row(deployment, engine),
+        *(["To measure it, run this in a pod of its namespace:", *benchmark, ""] * bool(benchmark)),
+        "To fit the model to the results, run:",
+        "  fabricopt calibrate results --design DESIGN --out mine.json",
     ]
     return "".join(f"# {line}".rstrip() + "\n" for line in lines) + body
 
@@ -59,39 +61,6 @@ def _pools(deployment: Deployment) -> Iterator[str]:
     shares = deployment.pools[-1].pool.load_share_by_period
     if shares and (share := shares[deployment.period]) < 1:
         yield f"Other groups serve this workload too. Send this one {share:.1%} of the requests."
-
-
-def _row(deployment: Deployment, engine: Engine) -> Iterator[str]:
-    """One replica of the pool that decodes, in the columns of `predict` and `calibrate`."""
-    replica, network = deployment.pools[-1], deployment.design.network
-    pool, service, named = replica.pool, replica.service, replica.job.workload.get("model")
-    fabric = asdict(network.timed_as) if network and network.timed_as else {}
-    if nic_gbps := fabric.pop("gbps_per_gpu", None):
-        fabric["nic_gbps_per_gpu"] = nic_gbps
-    row = {
-        "model": named if isinstance(named, str) else replica.llm.name,
-        "gpu": pool.server,
-        "engine": engine,
-        "dtype": service.dtype,
-        "kv_dtype": service.kv_dtype,
-        "phase": pool.role,
-        "tp": pool.tp,
-        "pp": pool.pp,
-        "attention_dp": pool.dp,
-        "ep": pool.ep,
-        "cp": pool.cp,
-        "overlap": pool.overlap,
-        "mtp": replica.drafts,
-        "input_tokens": round(service.input_tokens),
-        "output_tokens": round(service.output_tokens),
-        "concurrency": pool.concurrency,
-        **(fabric if nic_gbps else {}),
-        "tpot_ms": "",
-    }
-    for cells in row.keys(), row.values():
-        line = io.StringIO()
-        csv.writer(line).writerow(cells)
-        yield printable(" ".join(line.getvalue().split()))
 
 
 def _wrapped(paragraphs: Iterable[str]) -> Iterator[str]:

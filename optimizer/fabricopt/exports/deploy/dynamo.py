@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from fabricopt.exports.deploy.benchmark import aiperf_lines
 from fabricopt.exports.deploy.deployment import Deployment
 from fabricopt.exports.deploy.document import document_text
 from fabricopt.exports.deploy.settings import settings_of
@@ -24,23 +25,30 @@ def dynamo_text(deployment: Deployment) -> str:
                 "so its pod would be cut off from those links",
                 "Use --to srt-slurm or --to launch.",
             )
-    engine = deployment.engine(_takes_vllm)
+    engine = deployment.engine(takes_vllm)
     workers = [_worker(deployment, each, engine) for each in deployment.pools]
-    spec: Yaml = {"backendFramework": engine}
+    frontend, spec = _frontend(deployment), dict[str, Any](backendFramework=engine)
     if any("topologyConstraint" in each for each in workers):
+        # The operator's webhook may want a domain for every component, its own or the graph's.
+        frontend["topologyConstraint"] = {"packDomain": "rack"}
         spec["topologyConstraint"] = {"clusterTopologyName": "FILL_IN_TOPOLOGY"}
+        if not all("topologyConstraint" in each for each in workers):
+            # On a pool of single pods, `rack` would put all the replicas in one rack.
+            spec["topologyConstraint"]["packDomain"] = "zone"
+            deployment.notes.append("Change `zone` to your topology's level that has all racks.")
     graph = {
         "apiVersion": "nvidia.com/v1beta1",
         "kind": "DynamoGraphDeployment",
         "metadata": {"name": deployment.name},
-        "spec": spec | {"components": [_frontend(deployment), *workers]},
+        "spec": spec | {"components": [frontend, *workers]},
     }
     joined = any(_needs_channel(deployment, each) for each in deployment.pools)
     documents = [_compute_domain(deployment), graph] if joined else [graph]
-    return document_text(deployment, engine, documents, "kubectl apply -f THIS_FILE")
+    benchmark = aiperf_lines(deployment)
+    return document_text(deployment, documents, "kubectl apply -f THIS_FILE", benchmark)
 
 
-def _takes_vllm(node_gpus: int, replica: ServingReplica) -> bool:
+def takes_vllm(node_gpus: int, replica: ServingReplica) -> bool:
     """The operator spreads either one attention rank over nodes, or whole ranks."""
     layout = replica.layout
     return layout.dp == 1 or node_gpus % (layout.tp * layout.pp) == 0

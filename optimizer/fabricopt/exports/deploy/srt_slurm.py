@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fabricopt.exports.deploy.benchmark import results_folder, sa_bench
 from fabricopt.exports.deploy.deployment import Deployment, slug
 from fabricopt.exports.deploy.document import document_text
 from fabricopt.exports.deploy.settings import settings_of
@@ -11,10 +12,11 @@ from fabricopt_models.arrays import ceil_div
 from fabricopt_models.serving.rules import Engine
 
 ROLES = {"colocated": "agg", "prefill": "prefill", "decode": "decode"}
+NO_PREFIX_CACHE = {"vllm": "no-enable-prefix-caching", "sglang": "disable-radix-cache"}
 
 
 def srt_slurm_text(deployment: Deployment) -> str:
-    engine, last = deployment.engine(_takes_vllm), deployment.pools[-1]
+    engine, last = deployment.engine(takes_vllm), deployment.pools[-1]
     nodes, share_a_node = _nodes(deployment, engine)
     directives = {}
     if deployment.in_racks:
@@ -49,12 +51,20 @@ def srt_slurm_text(deployment: Deployment) -> str:
             ROLES[each.role]: {"nodes": own or "colocate"} | _role(deployment, each, engine)
             for each, own in zip(deployment.pools, nodes, strict=True)
         },
-        "benchmark": _benchmark(deployment),
+        "benchmark": sa_bench(deployment),
     }
-    return document_text(deployment, engine, [recipe], "srtctl apply -f THIS_FILE")
+    command = f"srtctl apply -f THIS_FILE -o {results_folder(deployment)}"
+    return document_text(deployment, [recipe], command)
 
 
-def _takes_vllm(node_gpus: int, replica: ServingReplica) -> bool:
+def job_gpus(deployment: Deployment) -> int:
+    """Those of all the nodes that the recipe asks for, some of which may be idle."""
+    nodes = _nodes(deployment, deployment.engine(takes_vllm))[0]
+    segment = _segment_nodes(deployment, nodes) if deployment.in_racks else 1
+    return ceil_div(sum(nodes), segment) * segment * deployment.job.node_gpus
+
+
+def takes_vllm(node_gpus: int, replica: ServingReplica) -> bool:
     """An attention rank has whole nodes, or a node has whole ranks."""
     rank_gpus = replica.layout.tp * replica.layout.pp
     return node_gpus % rank_gpus == 0 or rank_gpus % node_gpus == 0
@@ -63,6 +73,10 @@ def _takes_vllm(node_gpus: int, replica: ServingReplica) -> bool:
 def _role(deployment: Deployment, replica: ServingReplica, engine: Engine) -> dict[str, Any]:
     options, environment, notes = settings_of(replica, engine)
     deployment.notes += notes
+    if engine == "trtllm":
+        options["kv_cache_config"]["enable_block_reuse"] = False
+    else:
+        options[NO_PREFIX_CACHE[engine]] = True
     if options.get("data-parallel-size") == 1:
         del options["data-parallel-size"]  # the key alone makes it launch data-parallel ranks
     if "kv-transfer-config" in options:
@@ -115,21 +129,3 @@ def _segment_nodes(deployment: Deployment, nodes: list[int]) -> int:
     raise deployment.refusal(
         "it deals out nodes in order, and no `--segment` then keeps every replica inside a rack"
     )
-
-
-def _benchmark(deployment: Deployment) -> dict[str, Any]:
-    replica = deployment.pools[-1]
-    if replica.service.prefix_hit_rate:
-        deployment.notes.append(
-            "The design counts on cached prefixes, and the benchmark's random prompts have none."
-        )
-    if replica.drafts:
-        deployment.notes.append("Drafts are accepted at another rate on random prompts.")
-    return {
-        "type": "sa-bench",
-        "isl": round(replica.service.input_tokens),
-        "osl": round(replica.service.output_tokens),
-        "random_range_ratio": 1.0,  # its default would make the means 10% shorter
-        "concurrencies": [deployment.replicas(replica) * (replica.pool.concurrency or 1)],
-        "req_rate": "inf",
-    }
