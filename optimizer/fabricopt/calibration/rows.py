@@ -64,7 +64,7 @@ def read_entries(
 def _design_of_each(results: int, designs: list[Path]) -> list[Path]:
     """One design is that of all the files or folders of results. Several go with them in order."""
     if designs and not results:
-        raise InputError("--design: is for benchmark results, and none are given. Leave it out.")
+        raise InputError("--design: is for JSON results of benchmarks, and none are given.")
     if len(designs) not in (0, 1, results):
         raise InputError(
             f"--design: {len(designs)} designs are given for {count(results, 'path')} of results. "
