@@ -152,6 +152,14 @@ def tokens_per_s_range(problem: Problem, plan: Plan) -> list[float]:
     return range_of(lambda deviations: at_deviations(problem, plan, deviations).tokens_per_s)
 
 
+def counted_shares(problem: Problem, plan: Plan) -> list[float]:
+    """Of the estimate, for each pool that has a margin."""
+    shares = (
+        problem.jobs[x.job].counted_share(plan.clusters[x.group].server, x) for x in plan.pools
+    )
+    return [share for share in shares if share < 1]
+
+
 def rates_of_gpus(
     problem: Problem, clusters: Sequence[Cluster], pools: Sequence[PoolChoice]
 ) -> Rates:

@@ -22,6 +22,7 @@ from fabricopt.diagnose.rules import giving_way_to_pins
 from fabricopt.errors import InputError
 from fabricopt.files.writing import write_atomically
 from fabricopt.fleet.alone import each_alone
+from fabricopt.fleet.margin import at_even_chance
 from fabricopt.goal import Goal
 from fabricopt.growth.figures import with_growth
 from fabricopt.growth.premium import need_not_grow
@@ -61,7 +62,7 @@ def solve(
     """The best design, proved within the relative `gap`, and up to `top` next-best ones.
 
     `top` is 4 if it is left out, or 0 for a fleet, where each takes about as long as the answer.
-    `top=0` also leaves out the prices of the rules.
+    `top=0` also leaves out the prices of the rules, and of the margin that a confidence buys.
     An instance with no design gives a Design too, with status `infeasible` and its conflicts,
     which `diagnose=False` saves the time of finding.
     `time_limit` is in seconds. `exhaustive` and `screening=False` check the search on small
@@ -137,6 +138,7 @@ def solved(
     best, rivals, unjoined = ranking(menu, result.best, wanted, gap, clock)
     others = [unjoined, *rivals] if unjoined else rivals
     alone = list(each_alone(instance, problem, best, gap, clock))
+    even = at_even_chance(instance, problem, best, gap, clock) if wanted else None
     later, unbound = [], None
     if instance.network.grow_to:
         clock.report("Planning the later phases")
@@ -156,6 +158,7 @@ def solved(
         gap=gap,
         solver=solver,
         alone=alone,
+        at_even_chance=even,
         finished=result.finished,
     )
     design = replace(design, rule_prices=prices)

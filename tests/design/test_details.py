@@ -36,7 +36,7 @@ def serving() -> Design:
 
 def said(design: Design) -> str:
     text = details(design)
-    assert max(map(len, text.splitlines())) <= 80
+    assert all(len(line) <= 80 or line.lstrip().startswith("http") for line in text.splitlines())
     return " ".join(text.split())
 
 

@@ -25,7 +25,7 @@ def row(text, label):
 def test_every_group_is_named_and_the_answer_fits_a_screen(name):
     design = design_of(name)
     lines = answer(design).splitlines()
-    assert len(lines) <= 72
+    assert len(lines) <= 72 + len(design.workloads)  # each has its nearest measured run
     assert max(map(len, lines)) <= 80
     servers = [line for line in lines if line.startswith("Servers")]
     for line, group in zip(servers, design.compute.groups, strict=True):

@@ -7,8 +7,10 @@ import pytest
 
 import fabricopt
 from fabricopt import InputError
+from fabricopt.design.answer import answer
 from fabricopt.serving.pools import pool_tokens_per_s
 from fabricopt.solving import solved
+from fabricopt.text import usd_short
 from tests.fleet.fleets import CHAT, TRAINER
 from tests.fleet.random_fleets import PLAIN_RUN, TINY, random_fleet
 from tests.random_instances import DENSE, random_instance
@@ -120,6 +122,7 @@ def test_a_well_known_layout_beats_a_faster_one(monkeypatch):
     assert solve(DEMAND, "90%").pools[0].tp != fastest.tp
 
 
+@pytest.mark.long
 def test_it_can_be_the_requirement_that_leaves_no_design():
     keys = DEMAND | {"workload": {"model": DENSE, "input_tokens": 300, "output_tokens": 500}}
     rate = solve(keys | {"size": {"gpus": 8}}).performance.tokens_per_s
@@ -128,6 +131,17 @@ def test_it_can_be_the_requirement_that_leaves_no_design():
     nearest = next(each.achievable for each in conflicts if each.key == "size.confidence")
     assert solve(keys, nearest).status == "optimal"
     assert solve(keys, f"{float(nearest[:-1]) + 0.1:.1f}%").status == "infeasible"
+
+
+def test_the_price_of_the_margin_is_that_of_a_fresh_solve():
+    even, sure = solve(DEMAND), solve(DEMAND, "90%", top=1)
+    assert even.margin is None
+    assert sure.margin.at_even_chance.cost_usd == pytest.approx(even.cost.tco_usd)
+    low = sure.performance.tokens_per_s * sure.margin.counted_shares[0]
+    assert sure.performance.tokens_per_s_range[0] == pytest.approx(low)
+    more = usd_short(sure.cost.tco_usd - even.cost.tco_usd)
+    assert f"against 50%, that adds {more}" in " ".join(answer(sure).split())
+    assert "size.confidence" in answer(even)
 
 
 def test_with_nothing_to_meet_it_says_so():

@@ -7,7 +7,7 @@ import pytest
 
 import fabricopt
 from fabricopt.analysis.points_text import pareto_table
-from fabricopt.analysis.pricing.sampling import draw_speed
+from fabricopt.analysis.pricing.sampling import draw_error, draw_speed
 from fabricopt.design.answer import answer
 from fabricopt.report import points_html, sensitivity_html
 from fabricopt.solving import solved
@@ -30,7 +30,10 @@ def solve(overrides):
 def test_designs_that_are_alike_share_the_models_error():
     layout = {"prefill": {"tp": 2}, "decode": {"tp": 4}}
     workload = CHAT | {"disaggregated": True, "layout": layout}
-    best = solved(fabricopt.load(CLUSTER, {"workload": workload})).plan
+    _, design, menu, best, _ = solved(fabricopt.load(CLUSTER, {"workload": workload}), top=0)
+    rates = design.performance.tokens_per_s * draw_speed(menu.problem, best, 10_000, seed=0)
+    ends = np.percentile(rates, [10, 90])
+    assert design.performance.tokens_per_s_range == pytest.approx(ends, rel=0.02)
     prefill, decode = best.pools
 
     def varied(pool):
@@ -39,7 +42,7 @@ def test_designs_that_are_alike_share_the_models_error():
     server = best.cluster.server
     other_gpu = replace(best.cluster, server=replace(server, gpu=replace(server.gpu, id="other")))
     own, *others = (
-        np.log(draw_speed(each, 0.2, 10_000, seed=0))
+        draw_error(each, 10_000, seed=0)
         for each in (
             best,
             replace(best, pools=(varied(prefill), decode)),
@@ -48,7 +51,7 @@ def test_designs_that_are_alike_share_the_models_error():
         )
     )
     for each in own, *others:
-        assert np.abs(each).mean() == pytest.approx(0.2, rel=0.03)
+        assert each.std() == pytest.approx(1, rel=0.03)
     one_pool, both_pools, apart = (np.corrcoef(own, each)[0, 1] for each in others)
     assert one_pool > both_pools > 0.85
     assert abs(apart) < 0.05

@@ -27,6 +27,10 @@ def check_figures(page, document):
         if value is None:
             assert text in ("unknown", "none"), key
             continue
+        if isinstance(value, list):  # a range, against its estimate
+            changes = (each / document["performance"]["tokens_per_s"] - 1 for each in value)
+            assert text == "{:+.0%} to {:+.0%}".format(*changes)
+            continue
         whole, decimals, size = re.search(r"([\d,]+)\.?(\d*)([%MB]?)", text).groups()
         read = float(f"{whole.replace(',', '')}.{decimals}") * SIZES[size]
         read *= -1 if text.startswith("-") else 1
@@ -56,7 +60,7 @@ def test_figures_are_those_of_the_design(visit, name):
     page = visit(report_html(design, report_data))
     keys = check_figures(page, design.to_dict())
     assert {"cost.capex_usd", "cost.power_kw", "objective.gap", "bom.0.total_usd"} <= keys
-    assert ("performance.expected_error" in keys) == bool(design.pools)
+    assert ("performance.tokens_per_s_range" in keys) == bool(design.pools)
     assert page.locator("#bom tbody tr").count() == len(design.bom)
     estimates = sum(line.price_basis == "estimate" for line in design.bom)
     assert page.locator("#bom .estimate").count() == estimates

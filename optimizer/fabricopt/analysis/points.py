@@ -63,6 +63,7 @@ class Points:
 
 def _csv_row(point: Point) -> dict[str, object]:
     design = point.design
+    low, high = (design.performance and design.performance.tokens_per_s_range) or (None, None)
     return {
         **{
             key: value if type(value) in (int, float) else written(value)
@@ -79,6 +80,8 @@ def _csv_row(point: Point) -> dict[str, object]:
         },
         "summary": " ".join(each.message for each in design.conflicts) or design.summary,
         "gbps_per_gpu": design.gbps_per_gpu,
+        "tokens_per_s_low": low,
+        "tokens_per_s_high": high,
         **_of_groups(design),
         **_of_loads(design),
     }

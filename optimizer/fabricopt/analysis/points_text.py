@@ -11,6 +11,7 @@ from fabricopt.design import Design, ranking
 from fabricopt.design.answer import PREDICTION
 from fabricopt.design.groups import by_group
 from fabricopt.design.rules_text import standing as rules_standing
+from fabricopt.fleet.range_text import HOLDS, between, widest
 from fabricopt.money.against import difference
 from fabricopt.network.result import Network
 from fabricopt.network.text import all_to_all
@@ -38,6 +39,7 @@ _MARKS = {
 _ROUTING_KEYS = {"network.protocol", "network.routing", "network.queue_pairs"}
 _ONE_PATH = "none is needed, as there are no parallel paths"
 _VS_BEST = "", "vs best"
+_RANGE = "", "Range"
 
 
 Cells = dict[tuple[str, str], str]  # by the two lines of each column's heading
@@ -122,6 +124,8 @@ def _page(
     designs = [point.design for point in points]
     goals = {ranking.goal(each) for each in [x for x in designs if x.cost] or designs}
     goal = f"design with the {goals.pop()}" if len(goals) == 1 else "best design"
+    if max(map(len, _table(points, rows))) > width:  # a note gives the widest range
+        rows = [{column: x for column, x in row.items() if column != _RANGE} for row in rows]
     blocks = [
         wrap(f"{designs[0].name}: the {goal} {subject}.", width),
         _table(points, rows),
@@ -215,14 +219,21 @@ def _figures(design: Design) -> Cells:
     counted = min(rate, ranking.demand_tokens_per_s(design) or rate)
     return figures | {
         ("", "Tokens/s"): number(rate),
+        **_range(design),
         ("Tokens/s", "per $1M"): number(1e6 * counted / cost_usd) if cost_usd else "-",
     }
+
+
+def _range(design: Design) -> Cells:
+    return {_RANGE: text} if (text := widest(design.performance)) else {}
 
 
 def _of_loads(design: Design) -> Cells:
     assert design.cost and design.performance
     value = design.objective.value or 0
     cells = {("Load", "multiple"): f"{design.performance.load_multiple:.3f}"}
+    if not design.margin:  # which the multiple already allows for
+        cells |= _range(design)
     if ranking.seeks_profit(design):
         return {("", "Profit"): signed_usd(value)}
     if design.objective.name == "tokens-per-dollar":
@@ -241,13 +252,17 @@ def _notes(designs: list[Design], rows: list[Cells]) -> Iterator[str]:
     if any(design.cost and design.cost.estimated_share for design in designs):
         yield "Some prices are estimates; give yours with --prices."
     if any(design.pools for design in designs):
-        yield PREDICTION.format("")
+        yield PREDICTION
+    if text := widest(*(design.performance for design in designs)):
+        yield f"The range that holds a real throughput {HOLDS} is at most {text}."
 
 
 def _long_description(point: Point, points: list[Point]) -> Iterator[str]:
-    """A design, its routing where that matters, and what it changes against the first."""
+    """A design, its range, its routing if that matters, and what it changes against the first."""
     yield _description(point)
     design = point.design
+    if design.performance and (ends := design.performance.assured_range):
+        yield f"Range: {between(ends)} tokens/s."
     routings = {_routing(each.design) for each in points if each.design.network} - {_ONE_PATH}
     if design.network and (len(routings) > 1 or point.settings.keys() & _ROUTING_KEYS):
         yield f"Routing: {_routing(design)}."

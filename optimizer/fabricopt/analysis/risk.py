@@ -60,11 +60,11 @@ def risk(
     repricer = repricer_of(menu, best, GAP, clock)
     prices = ScaledPrices(repricer.market, draw_scales(repricer.market, spread, per, samples, seed))
     proved, plans = find_winners(repricer, prices, proofs), repricer.plans
-    error = design.performance.expected_error if model_error and design.performance else None
+    error = design.performance.throughput_error if model_error and design.performance else 0
     speeds = None
     if error:
         plans += alternatives(menu, best, ALTERNATIVES, GAP, clock)
-        speeds = np.array([draw_speed(each, error, samples, seed) for each in plans])
+        speeds = np.array([draw_speed(menu.problem, each, samples, seed) for each in plans])
     regrets = Regrets(prices, plans, speeds)
     ranked = sorted(regrets.contenders(), key=lambda each: _regrets(each[0]))
     affordable = (
@@ -77,9 +77,10 @@ def risk(
         for each, _ in ranked
         if each.win_share or each.summary in (design.summary, least_regret.summary)
     ]
+    certain = "The storage sets the throughput" if design.pools else "There is no workload"
     warnings = {
         "Time ran out, so designs that win some samples may be missing.": clock.stopped(),
-        "There is no workload, so --model-error changes nothing.": model_error and not error,
+        f"{certain}, so --model-error changes nothing.": model_error and not error,
         f"No design was found within the budget in {(~regrets.has_design).mean():.1%} of the "
         "samples.": not regrets.has_design.all(),
     }
@@ -88,7 +89,7 @@ def risk(
         designs=sorted(listed, key=lambda each: -each.win_share),
         least_regret=least_regret,
         proved_samples=0 if error else proved,
-        model_error=error,
+        model_error=error or None,
         turnover_usd=regrets.turnover_usd,
         warnings=[text for text, applies in warnings.items() if applies],
     )

@@ -39,11 +39,11 @@ def risk_text(result: Risk, width: int = WIDTH) -> str:
 
 
 def _setting(result: Risk) -> str:
-    error = result.model_error
+    error, drawn = result.model_error, "each throughput is drawn from its range, and today's best"
     return (
         f"{count(result.samples, 'sample')} (seed {result.seed}), with each {result.per}'s price "
         f"within {percent(result.spread)} of today's, and estimates about twice as far"
-        + (f"; throughput is off by {percent(error)} on average." if error else ".")
+        + (f"; {drawn} is off by {percent(error)} on average." if error else ".")
     )
 
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from fabricopt.design.proof import Alternative, Conflict, Constraint, Objective, Solver
+from fabricopt.design.proof import Alternative, Conflict, Constraint, Margin, Objective, Solver
 from fabricopt.design.rules import RulePrice, RuleResult, RulesAsked
 from fabricopt.fleet.result import (
     Compute,
@@ -52,6 +52,7 @@ class Design:
     pools: list[Pool] = field(default_factory=list)
     performance: Performance | None = None
     workloads: list[WorkloadResult] = field(default_factory=list)  # only where there are several
+    margin: Margin | None = None  # only above a confidence of 50%
     cost: Cost | None = None
     bom: list[BomLine] = field(default_factory=list)
     exclusions: list[Exclusion] = field(default_factory=list)  # what the bill leaves out

@@ -11,6 +11,7 @@ from fabricopt.design.groups import runs_side_by_side
 from fabricopt.design.proof import Alternative
 from fabricopt.design.ranking import GOALS, demand_tokens_per_s, objective_change, seeks_profit
 from fabricopt.fleet.day_text import day_table
+from fabricopt.fleet.range_text import HOLDS, may_miss_demand
 from fabricopt.grouping import grouped
 from fabricopt.money.result import BomLine
 from fabricopt.money.text import not_in_the_bill
@@ -30,7 +31,10 @@ from fabricopt.text import (
 
 SIDE_NETWORKS = ("storage", "in-band", "out-of-band")
 _SUMMED = {"transceiver": "fabric optics", "cable": "fabric cables"}
-PREDICTION = "Performance is a model's prediction{}, not a measurement."
+_FOLDED = dict.fromkeys(("rack", "pdu"), "racks, with PDUs")
+_FOLDED |= dict.fromkeys(("storage", "service"), "support nodes")
+PREDICTION = "Performance is a model's prediction, not a measurement."
+RANGED_PREDICTION = f"Performance is a model's prediction; a range holds {HOLDS}."
 UNJOINED = "No switch joins its rails, so software must forward between them inside the servers."
 LEAST_SHOWN = 0.01  # of a change in throughput
 
@@ -102,21 +106,24 @@ def _bill(design: Design) -> list[str]:
 
 
 def _group(line: BomLine) -> str:
-    """Name a line's row. Optics, cables and side networks are summed, to fit one screen."""
+    """Name a line's row. All but the servers and the GPU fabric's main parts are summed, to fit
+    one screen."""
     if line.network == "compute":
         return _SUMMED.get(line.category, line.part)
-    wired = line.network in SIDE_NETWORKS and line.category not in ("service", "storage")
-    return "side networks" if wired else line.part
+    return _FOLDED.get(
+        line.category, "side networks" if line.network in SIDE_NETWORKS else line.part
+    )
 
 
 def _bill_row(name: str, lines: list[BomLine]) -> _BillRow:
     first, *others = lines
-    quantity, spares = sum(each.quantity for each in lines), sum(each.spares for each in lines)
+    counted = [each for each in lines if each.category != "pdu"] or lines
+    quantity, spares = sum(each.quantity for each in counted), sum(each.spares for each in counted)
     count = f"{quantity:,}+{spares:,}" if spares else f"{quantity:,}"
-    to_buy = f"{sum(each.to_buy for each in lines):,}"
+    to_buy = f"{sum(each.to_buy for each in counted):,}"
     total = usd(_total(lines)), _estimate_mark(lines)
     if others:
-        alike = len({line.category for line in lines}) == 1
+        alike = len({_FOLDED.get(x.category, x.category) for x in lines}) == 1
         return _BillRow(
             f"  {name}", f"{len(lines)} lines", count * alike, to_buy * alike, "", *total
         )
@@ -177,9 +184,9 @@ def _caveats(design: Design) -> list[str]:
     elif cost and not design.buys_nothing:
         caveats.append("No price is an estimate.")
     if design.pools and design.performance:
-        error = design.performance.expected_error
-        margin = "" if error is None else f" (expected error {percent(error)})"
-        caveats.append(PREDICTION.format(margin))
+        caveats.append(RANGED_PREDICTION if design.performance.tokens_per_s_range else PREDICTION)
+    if may_miss_demand(design):
+        caveats.append("The demand may be missed: size.confidence buys a margin.")
     marks = set(map(_mark, design.alternatives))
     if any(map(design.passed_over, design.alternatives)):
         caveats.append(
@@ -188,7 +195,7 @@ def _caveats(design: Design) -> list[str]:
     elif "^" in marks:
         caveats.append(f"^ {UNJOINED}")
     if "~" in marks:
-        caveats.append("~ Too close to call within that error.")
+        caveats.append("~ Too close to call within the model's error.")
     if "=" in marks:
         caveats.append("= Same layout and speed: only prices differ.")
     return caveats

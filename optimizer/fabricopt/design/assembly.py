@@ -10,7 +10,7 @@ from fabricopt.checkpoints.dimensions import llm_to_inline
 from fabricopt.design import Design, needs_routers
 from fabricopt.design.constraints import constraints
 from fabricopt.design.judging import rules_asked, with_rules_judged
-from fabricopt.design.proof import Alternative, Conflict, Objective, Solver
+from fabricopt.design.proof import Alternative, Conflict, EvenChance, Margin, Objective, Solver
 from fabricopt.design.summary import summary
 from fabricopt.design.warnings import warnings
 from fabricopt.fleet.figures import Workloads
@@ -25,7 +25,7 @@ from fabricopt.instance.instance import Instance
 from fabricopt.money import figures as money
 from fabricopt.money.exclusions import exclusions
 from fabricopt.money.prices import TOLERANCE
-from fabricopt.plan import Alone, Plan, estimated
+from fabricopt.plan import Alone, Plan, counted_shares, estimated, tokens_per_s_range
 from fabricopt.problem import Problem
 from fabricopt.program.traits import differences
 from fabricopt.scores import raised
@@ -45,6 +45,7 @@ def design_of(
     gap: float,
     solver: Solver,
     alone: Sequence[Alone | None] = (),
+    at_even_chance: Plan | None = None,
     finished: bool = True,
 ) -> Design:
     server, servers = best.cluster.server, [each.server for each in best.clusters]
@@ -75,13 +76,14 @@ def design_of(
         pools=workloads.pools,
         performance=performance,
         workloads=workloads.results(alone),
+        margin=_margin(problem, best, at_even_chance),
         cost=money.cost(problem, best, bom, workloads),
         bom=bom,
         reuse=reuse_figures(problem, best, bom),
         rule_set=rules_asked(instance),
         constraints=constraints(problem, best, workloads),
         alternatives=[
-            alternative(problem, best, other, performance.expected_error) for other in others
+            alternative(problem, best, other, performance.throughput_error) for other in others
         ],
         warnings=[
             *stopped,
@@ -116,6 +118,18 @@ def no_design(instance: Instance, conflicts: list[Conflict] | None, solver: Solv
         instance=instance.to_dict(),
         parts={},
     )
+
+
+def _margin(problem: Problem, best: Plan, even: Plan | None) -> Margin | None:
+    if not (shares := counted_shares(problem, best)):
+        return None
+    assert problem.size.confidence
+    margin = Margin(confidence=problem.size.confidence, counted_shares=[min(shares), max(shares)])
+    if not even:
+        return margin
+    value, cost_usd = _value(problem, even), even.bill.outlay.cost_usd
+    without = EvenChance(summary=summary(even), objective=value, cost_usd=cost_usd)
+    return replace(margin, at_even_chance=without)
 
 
 def _unsold(server: Server) -> list[str]:
@@ -156,9 +170,7 @@ def _objective(problem: Problem, best: Plan, score_bound: float) -> Objective:
     return Objective(name=name, value=value, bound=value * factor, gap=abs(factor - 1))
 
 
-def alternative(
-    problem: Problem, best: Plan, other: Plan, expected_error: float | None
-) -> Alternative:
+def alternative(problem: Problem, best: Plan, other: Plan, throughput_error: float) -> Alternative:
     """With one layout on one GPU the model errs alike for both, but for what the fabric adds."""
     goal, fabric = Goal.of(problem), other.cluster.fabric
     shared = bool(best.pools) and _layouts(best) == _layouts(other)
@@ -166,7 +178,7 @@ def alternative(
         abs(1 - other.weighted_tokens_per_s / best.weighted_tokens_per_s) if shared else math.inf
     )
     speed_counts = bool(best.pools) and (goal.seeks != "cost" or goal.floor_tokens_per_s > 0)
-    doubt = min(expected_error or 0, speed_gap) if speed_counts else 0
+    doubt = min(throughput_error, speed_gap) if speed_counts else 0
     only_price = speed_gap < TOLERANCE
     return Alternative(
         summary=summary(other),
@@ -176,6 +188,7 @@ def alternative(
         same_layout=only_price,
         rails_joined=fabric.template.shape.rails_joined if fabric else None,
         tokens_per_s=estimated(problem, other).tokens_per_s if other.pools else None,
+        tokens_per_s_range=tokens_per_s_range(problem, other) if other.pools else None,
         cost_usd=other.bill.outlay.cost_usd,
     )
 

@@ -301,6 +301,17 @@ def _pools(design: Design) -> Faults:
             yield f"models.{pool.workload}: {str(error).rstrip('.')}"
 
 
+def _ranges(design: Design) -> Faults:
+    owners: dict[str, Any] = {"performance": design.performance}
+    owners |= {f"workloads.{n}.performance": x.performance for n, x in enumerate(design.workloads)}
+    owners |= {f"growth.{n}": each for n, each in enumerate(design.growth)}
+    owners |= {f"alternatives.{n}": each for n, each in enumerate(design.alternatives)}
+    for key, owner in owners.items():
+        ends = owner.tokens_per_s_range
+        if ends is not None and not (len(ends) == 2 and SMALLEST_RATE < ends[0] <= ends[1]):
+            yield f"{key}.tokens_per_s_range: is not a low and a high figure"
+
+
 def _workloads(design: Design) -> Faults:
     workloads = workloads_of(design)
     loaded = any(each.get("demand") or each.get("requests_per_s") for each in workloads.values())
@@ -311,6 +322,7 @@ def _workloads(design: Design) -> Faults:
     for number, result in enumerate(design.workloads):
         if result.performance.tokens_per_s is None:
             yield f"workloads.{number}.performance.tokens_per_s: Field required"
+    yield from _ranges(design)
     for name in workloads:
         if not any(pool.workload == name for pool in design.pools):
             yield f"pools: {name} has none"

@@ -11,6 +11,14 @@ from fabricopt.design.ranking import FLOORS
 from fabricopt.design.rules_text import rule_facts
 from fabricopt.fleet.congestion_text import congestion_facts
 from fabricopt.fleet.day import pools_of
+from fabricopt.fleet.range_text import (
+    between,
+    confidence_of,
+    margin_facts,
+    run_in_brief,
+    time_range,
+    with_range,
+)
 from fabricopt.fleet.result import Performance, Pool, ScaleUp, WorkloadResult
 from fabricopt.fleet.reuse_text import reuse_facts
 from fabricopt.fleet.text import latencies, pool_label, pool_layout, survival_facts
@@ -36,6 +44,7 @@ def facts(design: Design, brief: bool = False) -> Facts:
     yield from congestion_facts(design)
     if runs_side_by_side(design):
         yield "Loads", _headroom(design)
+    yield from margin_facts(design)
     if cost := design.cost:
         if runs_side_by_side(design) and design.workloads[1:]:  # each has its own cost per token
             cost = replace(cost, usd_per_million_tokens=None)
@@ -73,12 +82,16 @@ def _workloads(design: Design) -> Facts:
 
 def _headroom(design: Design) -> str:
     assert design.performance
-    multiple = design.performance.load_multiple or 0
+    performance, sure = design.performance, confidence_of(design)
+    multiple = performance.load_multiple or 0
+    text = f"they could all rise by {percent(multiple - 1)} on these pools{sure}"
     if multiple < 1 - NO_LOSS:
-        return f"only {percent(multiple)} of them can be carried"
-    if multiple < 1 + NO_LOSS:
-        return "they cannot all rise any further"
-    return f"they could all rise by {percent(multiple - 1)} on these pools"
+        text = f"only {percent(multiple)} of them can be carried{sure}"
+    elif multiple < 1 + NO_LOSS:
+        text = f"they cannot all rise any further{sure}"
+    peaks = sum(max(each.load_tokens_per_s) for each in design.workloads)
+    ends = " to ".join(f"{end / peaks:,.2f}x" for end in performance.assured_range or ())
+    return text + f" (range {ends})" * bool(ends)
 
 
 def _binding(design: Design) -> Iterator[str]:
@@ -117,10 +130,14 @@ def _running(design: Design, pools: list[Pool], performance: Performance) -> Fac
             yield "A step", ", ".join(f"{name} {share:.0%}" for name, share in shown)
     if predicted := _performance(performance):
         yield "Predicted", predicted
+    if performance.nearest_run:
+        yield "Measured", run_in_brief(performance.nearest_run)
     if performance.days_to_train and performance.usd_to_train is not None:
         losses = ", ".join(f"{name} {percent(x)}" for name, x in (performance.losses or {}).items())
         days, price = number(performance.days_to_train), usd_short(performance.usd_to_train)
-        yield "The run", f"{days} days and {price} at full use, with the time lost to {losses}"
+        ends = time_range(performance, performance.days_to_train)
+        days += f" days ({between(ends)})" if ends else " days"
+        yield "The run", f"{days} and {price} at full use, with the time lost to {losses}"
 
 
 def _scale_up(scale_up: ScaleUp) -> str:
@@ -132,7 +149,7 @@ def _scale_up(scale_up: ScaleUp) -> str:
 def _performance(performance: Performance) -> str:
     rate, exposed = performance.tokens_per_s, performance.exposed_communication
     phrases = [
-        "" if rate is None else f"{number(rate)} tokens/s",
+        "" if rate is None else with_range(rate, performance.tokens_per_s_range),
         latencies(performance),
         "" if exposed is None else f"exposed communication {percent(exposed)}",
     ]

@@ -25,11 +25,30 @@ class Alternative:
     summary: str
     objective: float
     differs_in: list[str]  # of: server, protocol, topology, pools, link speed
-    too_close_to_call: bool = False  # it loses by less than the model's expected error
+    too_close_to_call: bool = False  # it loses by less than a throughput is off on average
     same_layout: bool = False  # so only prices part the two, and that error does not apply
     rails_joined: bool | None = None  # where false, it may beat an answer that must join them
     tokens_per_s: float | None = None
+    tokens_per_s_range: list[float] | None = None
     cost_usd: float | None = None  # as the objective counts it
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvenChance:
+    """The best design at a confidence of 50%."""
+
+    summary: str
+    objective: float
+    cost_usd: float  # as the objective counts it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Margin:
+    """What `size.confidence` buys."""
+
+    confidence: float
+    counted_shares: list[float]  # of a pool's estimated throughput: the least and the most
+    at_even_chance: EvenChance | None = None  # unless its search was left out
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from fabricopt.design import Design
 from fabricopt.design.groups import periods_of
 from fabricopt.design.ranking import seeks_profit
 from fabricopt.fleet.day import clock, idle_gpus, load_shares, pools_of
+from fabricopt.fleet.range_text import between, run_in_few_words, time_range, with_range
 from fabricopt.fleet.result import WorkloadResult
 from fabricopt.fleet.text import latencies, pool_split, role_name
 from fabricopt.text import number, percent, table, usd_short, wrap
@@ -68,8 +69,13 @@ def _headline(design: Design, workload: WorkloadResult) -> str:
     tokens = "trained tokens" if workload.kind == "training" else "tokens"
     phrases = [f"{usd_short(workload.usd_per_million_tokens or 0)} per million {tokens}"]
     phrases.append(latencies(performance))
-    if performance.days_to_train:
-        phrases.append(f"the run needs {number(performance.days_to_train)} days at this speed")
+    if ends := performance.tokens_per_s_range:
+        phrases.append(f"can carry {with_range(performance.tokens_per_s or 0, ends)}")
+    if days := performance.days_to_train:
+        likely = f" ({between(time_range(performance, days))})" if ends else ""
+        phrases.append(f"the run needs {number(days)} days{likely} at this speed")
     if revenue_usd and seeks_profit(design):
         phrases.append(f"earns {usd_short(revenue_usd)} a year")
+    if performance.nearest_run:
+        phrases.append(f"measured: {run_in_few_words(performance.nearest_run)}")
     return "; ".join(filter(None, phrases))

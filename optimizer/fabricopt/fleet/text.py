@@ -7,6 +7,7 @@ from fabricopt.design.groups import by_group, runs_side_by_side
 from fabricopt.design.ranking import demand_tokens_per_s
 from fabricopt.fleet.congestion_text import congestion_details
 from fabricopt.fleet.day import pools_of
+from fabricopt.fleet.range_text import confidence_of, run_in_full, with_range
 from fabricopt.fleet.result import Outage, Performance, Pool
 from fabricopt.grouping import grouped
 from fabricopt.text import Facts, count, joined, number, percent
@@ -52,8 +53,13 @@ def survival_facts(design: Design) -> Facts:
         effects.append("the loads are carried without it")
     elif design.performance.tokens_per_s != down.tokens_per_s:
         use = ", which the objective counts" * (design.objective.name != "min-cost")
-        use = ", which meets the demand" if demand_tokens_per_s(design) else use
-        effects.append(f"the SLOs hold up to {number(down.tokens_per_s)} tokens/s{use}")
+        use = (
+            f", which meets the demand{confidence_of(design)}"
+            if demand_tokens_per_s(design)
+            else use
+        )
+        rate = with_range(down.tokens_per_s, design.performance.assured_range)
+        effects.append(f"the SLOs hold up to {rate}{use}")
     yield f"{node.partition(' ')[0].capitalize()} down", "; ".join(effects)
 
 
@@ -145,6 +151,8 @@ def _facts(design: Design, pools: list[Pool], performance: Performance) -> Facts
             f"{number(transfer.added_ttft_ms)} ms to TTFT; with the model's own traffic, the "
             f"busier pool's links are in use {percent(transfer.nic_load)} of the time",
         )
+    if performance.nearest_run:
+        yield "Measured", run_in_full(performance.nearest_run)
     yield from congestion_details(performance)
     for name, outage in (
         ("Leaf down", performance.leaf_down),
@@ -210,4 +218,6 @@ def _left(design: Design, outage: Outage, performance: Performance) -> Iterator[
         yield f"the SLOs hold up to {number(left)} tokens/s, {percent(1 - left / whole)} less"
     demand = demand_tokens_per_s(design)
     if demand and not design.workloads:
-        yield f"the demand is {'still' if left >= demand * (1 - 1e-9) else 'not'} met"
+        yield f"the demand is {'still' if left >= demand * (1 - 1e-9) else 'not'} met" + (
+            ", by the estimate" * bool(design.margin)
+        )

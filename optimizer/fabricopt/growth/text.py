@@ -1,9 +1,10 @@
 """The phases of growth, in phrases and as `growth.csv`."""
 
 from fabricopt.design import Design
+from fabricopt.fleet.range_text import with_range
 from fabricopt.growth.result import GrowthPremium, Phase
 from fabricopt.money.bom_csv import COLUMNS, SELLER_COLUMNS, bom_row, seller_row
-from fabricopt.text import Facts, count, csv_text, link_speed, number, percent, usd_short
+from fabricopt.text import Facts, count, csv_text, link_speed, percent, usd_short
 
 
 def growth_facts(design: Design) -> Facts:
@@ -17,7 +18,7 @@ def growth_facts(design: Design) -> Facts:
             _switches(phase),
             f"{count(phase.links_to_move, 'link')} to move{_spines_now(design.growth[0], phase)}",
             f"{usd_short(unused_usd)} of parts out of use" if unused_usd else "",
-            f"{number(phase.tokens_per_s)} tokens/s" if phase.tokens_per_s else "",
+            with_range(phase.tokens_per_s, phase.tokens_per_s_range) if phase.tokens_per_s else "",
         ]
         yield f"Phase {place}", "; ".join(filter(None, parts))
 

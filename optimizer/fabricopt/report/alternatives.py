@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from fabricopt.design import Design, ranking
 from fabricopt.design.groups import runs_side_by_side
 from fabricopt.design.proof import Alternative
+from fabricopt.fleet.range_text import with_range
 from fabricopt.money.against import SAME_RATE
-from fabricopt.text import capitalized, link_speed, number, usd_short
+from fabricopt.text import capitalized, link_speed, usd_short
 from fabricopt_models.hardware.parts import PROTOCOL_NAMES
 
 if TYPE_CHECKING:
@@ -41,7 +42,9 @@ class Alternatives:
         network, performance = design.network, design.performance
         assert network and performance
         self.measure, self.ranked_by = ranking.measure(design), ranking.ranked_by(design)
-        figures = _figures(design, performance.assured_tokens_per_s, design.cost_usd)
+        figures = _figures(
+            design, performance.assured_tokens_per_s, performance.assured_range, design.cost_usd
+        )
         chosen = AlternativeRow("", "The chosen design", "chosen", figures, chosen=True)
 
         self.groups: dict[str, list[AlternativeRow]] = {}
@@ -126,7 +129,7 @@ def _row(design: Design, label: str, other: Alternative) -> AlternativeRow:
         label=label,
         summary=other.summary.removesuffix("."),
         change=ranking.objective_change(design, other.objective),
-        figures=_figures(design, other.tokens_per_s, other.cost_usd),
+        figures=_figures(design, other.tokens_per_s, other.tokens_per_s_range, other.cost_usd),
         loss=gain if design.objective.name == "min-cost" else -gain,
         saving_usd=saving_usd,
         worse_on="cost" if saving_usd < 0 else "speed" if slower else "",
@@ -136,11 +139,13 @@ def _row(design: Design, label: str, other: Alternative) -> AlternativeRow:
     )
 
 
-def _figures(design: Design, tokens_per_s: float | None, cost_usd: float | None) -> str:
-    """Either figure can be missing from the alternatives of a saved design."""
+def _figures(
+    design: Design, tokens_per_s: float | None, ends: list[float] | None, cost_usd: float | None
+) -> str:
+    """Any figure can be missing from the alternatives of a saved design."""
     when = " at the peaks" if runs_side_by_side(design) else " over time" * bool(design.workloads)
     figures = [
-        tokens_per_s and f"{number(tokens_per_s)} tokens/s{when}",
+        tokens_per_s and with_range(tokens_per_s, ends) + when,
         cost_usd and f"{'price' if design.by_purchase else 'TCO'} {usd_short(cost_usd)}",
     ]
     return capitalized("; ".join(each for each in figures if each))

@@ -7,6 +7,16 @@ from fabricopt.design import Design
 from fabricopt.design.groups import by_group, runs_side_by_side
 from fabricopt.design.proof import Constraint
 from fabricopt.design.ranking import FLOORS, demand_tokens_per_s, goal, ranked_by, seeks_profit
+from fabricopt.fleet.range_text import (
+    HOLDS,
+    between,
+    confidence_of,
+    margin_facts,
+    nearest_runs,
+    time_range,
+    widest,
+)
+from fabricopt.fleet.result import Performance
 from fabricopt.network.result import Network
 from fabricopt.network.text import link_name
 from fabricopt.text import count, joined, number, percent, signed_usd, usd_short
@@ -40,8 +50,8 @@ class LimitBar(NamedTuple):
     value: str
     bound: str
     share: float  # the value divided by the bound
-    error: float | None
-    at_risk: bool  # the expected error would take it past its bound
+    likely: list[float]  # the ends of its range, likewise divided. Empty if it has none
+    at_risk: bool  # that range reaches past its bound
 
 
 class Decision:
@@ -52,6 +62,8 @@ class Decision:
         self.use = _use(design)  # a note, if two of the figures assume different utilization
         self.limits = list(_limits(design))
         self.trust = list(_trust(design))
+        self.margin = dict(margin_facts(design)).get("Margin")
+        self.nearest_runs = nearest_runs(design)
 
 
 def _purchase(design: Design) -> str:
@@ -108,12 +120,18 @@ def _result(design: Design) -> str:
         return f"{price} It is shared by {count(len(design.workloads), 'workload')}."
     if performance.days_to_train:
         days = number(performance.days_to_train)
-        return f"{price} It is predicted to finish the training run in about {days} days."
+        likely = _likely(time_range(performance, performance.days_to_train), " ({})")
+        return f"{price} It is predicted to finish the training run in about {days} days{likely}."
     if performance.tokens_per_s:
         verb = "train on" if performance.step_time_s else "serve"
         rate = number(float(f"{performance.tokens_per_s:.3g}"))
-        return f"{price} It is predicted to {verb} about {rate} tokens a second."
+        likely = _likely(performance.tokens_per_s_range, " ({})")
+        return f"{price} It is predicted to {verb} about {rate} tokens a second{likely}."
     return f"{price} No workload was given, so no performance is predicted."
+
+
+def _likely(ends: list[float] | None, form: str = "; {}") -> str:
+    return form.format(f"{between(ends)}, {HOLDS}") if ends else ""
 
 
 def _loads(design: Design) -> str:
@@ -122,6 +140,7 @@ def _loads(design: Design) -> str:
     loads = (
         f"the loads of {workloads} workloads side by side" if workloads > 1 else "the day's load"
     )
+    loads += confidence_of(design)
     return loads if multiple > 1 - 1e-6 else f"only {percent(multiple)} of {loads}"
 
 
@@ -141,6 +160,10 @@ def _figures(design: Design) -> Iterator[Tile]:
     if design.reuse and not cost.network_usd:
         fabric = "all of it is owned"
     bought = "all that is not owned" if design.reuse else "everything in the bill"
+    tokens += _likely(performance.tokens_per_s_range)
+    days = "predicted; with downtime" + _likely(
+        time_range(performance, performance.days_to_train or 0)
+    )
     run = "predicted; at 100% use, with no idle time"
     wanted: list[tuple[str, str, Callable[[float], str], str]] = [
         ("Purchase price", "cost.capex_usd", usd_short, bought),
@@ -149,13 +172,13 @@ def _figures(design: Design) -> Iterator[Tile]:
         ("Tokens per second", "performance.tokens_per_s", number, f"predicted; {tokens}"),
         ("Per million tokens", "cost.usd_per_million_tokens", usd_short, f"predicted; {counted}"),
         ("Power", "cost.power_kw", lambda kw: f"{number(kw)} kW", "at the meter, with cooling"),
-        ("Days to train", "performance.days_to_train", number, "predicted; with downtime"),
+        ("Days to train", "performance.days_to_train", number, days),
         ("Cost of the run", "performance.usd_to_train", usd_short, run),
         ("GPU compute in use (MFU)", "performance.mfu", percent, "predicted"),
     ]
     if has_loads:  # the table of workloads has each one's tokens and their cost
         wanted = [each for each in wanted if "tokens" not in each[1]]
-        note = "predicted; how far all the loads could rise together"
+        note = f"predicted; how far all the loads could rise together{confidence_of(design)}"
         wanted.append(("Multiple of the loads", "performance.load_multiple", _times, note))
     if seeks_profit(design):
         wanted.append(("Revenue a year", "cost.revenue_usd_per_year", usd_short, use))
@@ -197,19 +220,27 @@ def _limits(design: Design) -> Iterator[LimitBar]:
         if name == "demand" and runs_side_by_side(design):
             label = "The loads' peaks, added up"
         own = (each.performance for each in design.workloads if each.name == owner)
-        error = next(own, design.performance).expected_error if name in _PREDICTED else None
-        if name == "ttft":  # the expected error is that of decoding
-            error = None
-        share, floor = constraint.value / constraint.limit, name in FLOORS
-        at_risk = bool(error and (share * (1 - error) < 1 if floor else share * (1 + error) > 1))
+        ends = _ends(name, constraint.value, next(own, design.performance))
+        likely, floor = [each / constraint.limit for each in ends], name in FLOORS
+        at_risk = any(each < 1 - 1e-6 if floor else each > 1 + 1e-6 for each in likely)
+        label += confidence_of(design) * (name == "demand")
         yield LimitBar(
             f"{owner}: {label}" if owner else label,
             _quantity(constraint, constraint.value),
             f"{'at least' if floor else 'at most'} {_quantity(constraint, constraint.limit)}",
-            share,
-            error,
+            constraint.value / constraint.limit,
+            likely,
             at_risk,
         )
+
+
+def _ends(name: str, value: float, performance: Performance) -> list[float]:
+    """Of a requirement's range. TPOT has only its mean error, and TTFT has neither."""
+    if name == "demand":
+        return performance.assured_range or []
+    if name == "tpot" and (error := performance.expected_error):
+        return [value * (1 - error), value * (1 + error)]
+    return time_range(performance, value) if name in ("step_time", "time_to_train") else []
 
 
 def _quantity(constraint: Constraint, value: float) -> str:
@@ -234,11 +265,12 @@ def _trust(design: Design) -> Iterator[Tile]:
         )
         yield Tile("Proved gap", "objective.gap", text, note)
     if design.pools:
-        error, note = performance.expected_error, "Performance is predicted, not measured."
-        if error is not None:
-            note += " This is the model's average miss on published runs, and not a worst case."
-        text = "unknown" if error is None else f"±{percent(error)}"
-        yield Tile("Expected error", "performance.expected_error", text, note)
+        text, note = widest(performance), "Performance is predicted, not measured."
+        if text:
+            note += f" The real figure is this close {HOLDS}, so this is no worst case."
+        yield Tile(
+            "Range of the throughput", "performance.tokens_per_s_range", text or "unknown", note
+        )
     note = (
         "This much of the purchase price rests on estimates. Get quotes before you commit."
         if cost.estimated_share

@@ -1,6 +1,7 @@
 """The phases of growth side by side."""
 
 from fabricopt.design import Design
+from fabricopt.fleet.range_text import HOLDS, between
 from fabricopt.growth.result import Phase
 from fabricopt.text import link_speed, number, usd_short
 
@@ -17,6 +18,7 @@ def _figures(phase: Phase) -> dict[str, str]:
     return {
         "GPUs": f"{phase.compute.gpus:,}",
         "Tokens/s": number(phase.tokens_per_s) if phase.tokens_per_s else "",
+        f"Range, {HOLDS}": between(ends) if (ends := phase.tokens_per_s_range) else "",
         "Link speed": link_speed(network.link_gbps) if network.link_gbps else "",
         "Oversubscription": f"{network.oversubscription:.3g}:1" if network.switches else "",
         "Leaves": f"{network.leaves:,}",

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fabricopt import text
 from fabricopt.design import Design
 from fabricopt.design.answer import UNJOINED
+from fabricopt.fleet.range_text import HOLDS, between
 from fabricopt.instance.key_titles import key_title
 from fabricopt.report.basis import Basis
 
@@ -28,8 +29,9 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=_shown,
     )
-    environment.globals.update(version=version("fabricopt"), unjoined=UNJOINED)
+    environment.globals.update(version=version("fabricopt"), unjoined=UNJOINED, holds=HOLDS)
     environment.filters.update(
+        between=between,
         counted=text.count,
         key_title=key_title,
         link_speed=text.link_speed,

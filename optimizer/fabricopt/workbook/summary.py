@@ -3,6 +3,7 @@
 from fabricopt.design import Design
 from fabricopt.design.groups import runs_side_by_side
 from fabricopt.design.ranking import ranked_by, seeks_profit
+from fabricopt.fleet.range_text import HOLDS, margin_facts, run_in_full
 from fabricopt.money.result import FACILITY, Cost
 from fabricopt.text import capitalized
 from fabricopt.workbook.parts import parts_column
@@ -37,6 +38,7 @@ def summary_sheet(design: Design) -> Sheet:
     _running(sheet, design, design.cost)
     _lifetime(sheet, design.cost)
     _returns(sheet, design, design.cost)
+    _throughput(sheet, design)
     if design.exclusions:
         _section(sheet, "Not in the bill")
     for each in design.exclusions:
@@ -143,6 +145,23 @@ def _returns(sheet: Sheet, design: Design, cost: Cost) -> None:
         "Utilization above which owning beats renting",
         _if("in_rental_per_gpu_hour>0", share, cost.break_even_utilization, SHARE),
     )
+
+
+def _throughput(sheet: Sheet, design: Design) -> None:
+    if not (design.performance and design.performance.tokens_per_s_range):
+        return
+    _section(sheet, "Predicted throughput", "Tokens/s")
+    several = design.workloads if design.workloads[1:] else []
+    named = [("All workloads" if several else "Estimate", design.performance)]
+    for name, each in named + [(x.name, x.performance) for x in several]:
+        sheet.add(name, Figure(each.tokens_per_s))
+        for end, rate in zip(("Low", "High"), each.tokens_per_s_range or (), strict=False):
+            sheet.add(f"  {end} end of its range", Figure(rate))
+        if each.nearest_run:
+            sheet.add(f"Nearest measured run: {run_in_full(each.nearest_run)}", style="note")
+    sheet.add(f"The real throughput is within its range {HOLDS}.", style="note")
+    for label, text in margin_facts(design):
+        sheet.add(f"{label}: {text}.", style="note")
 
 
 def _if(condition: str, formula: str, value: float | None, shown: str) -> Figure:

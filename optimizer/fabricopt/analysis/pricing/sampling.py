@@ -7,7 +7,9 @@ from collections import Counter
 import numpy as np
 
 from fabricopt.analysis.pricing.market import Market
-from fabricopt.plan import Plan
+from fabricopt.chance import RANGE_DEVIATIONS
+from fabricopt.plan import Plan, estimated, tokens_per_s_range
+from fabricopt.problem import Problem
 from fabricopt_models.arrays import Floats
 
 GPU_SHARE = 0.9  # of the variance of the model's error: an assumption, not a fit
@@ -20,8 +22,15 @@ def draw_scales(market: Market, spread: float, per: str, samples: int, seed: int
     return np.asarray((1 + spread * draws) ** np.where(market.estimated, 2, 1)[:, None])
 
 
-def draw_speed(plan: Plan, error: float, samples: int, seed: int) -> Floats:
-    """True throughput over the predicted.
+def draw_speed(problem: Problem, plan: Plan, samples: int, seed: int) -> Floats:
+    """True throughput over the predicted, which lies within the plan's range 8 times in 10."""
+    low, high = np.array(tokens_per_s_range(problem, plan)) / estimated(problem, plan).tokens_per_s
+    normal = draw_error(plan, samples, seed)
+    return np.asarray(np.where(normal < 0, low, high) ** (np.abs(normal) / RANGE_DEVIATIONS))
+
+
+def draw_error(plan: Plan, samples: int, seed: int) -> Floats:
+    """As a standard normal.
 
     Designs on one GPU share most of the error. The rest belongs to each pool's layout, in
     proportion to the pool's GPUs, so designs that are nearly alike are off by nearly as much.
@@ -33,9 +42,7 @@ def draw_speed(plan: Plan, error: float, samples: int, seed: int) -> Floats:
         by_gpu[gpu] += size
         by_layout[repr((gpu, pool.job, pool.role, pool.layout))] += size
     common, own = (_mixed_normal(sizes, samples, seed) for sizes in (by_gpu, by_layout))
-    normal = math.sqrt(GPU_SHARE) * common + math.sqrt(1 - GPU_SHARE) * own
-    deviation = error * math.sqrt(math.pi / 2)  # a normal's, from its mean absolute value
-    return np.asarray(np.exp(deviation * normal))
+    return math.sqrt(GPU_SHARE) * common + math.sqrt(1 - GPU_SHARE) * own
 
 
 def _mixed_normal(sizes: Counter[str], samples: int, seed: int) -> Floats:
