@@ -19,6 +19,7 @@ from fabricopt_models.serving.engines import pair_bits
 from fabricopt_models.serving.layout import Footprint, Layout, Layouts, Role, footprint
 from fabricopt_models.serving.memory import Memory
 from fabricopt_models.serving.replica import Replica
+from fabricopt_models.serving.service import Service
 from fabricopt_models.serving.setting import Side
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class LayoutMenu:
         self.job, self.role, self._links, server = job, role, links, links.server
         self.setting, self._most_gpus = job.workload.setting(server), most_servers * server.gpus
         launchable, fits = self._fitting(role)
+        self._rules, self._numbers = LayoutRules.of(job, role, server), np.flatnonzero(fits)
         self.layouts = list(compress(launchable.layouts, fits))
         self.arrays, self.side = launchable.arrays[fits], launchable.side.take(fits)
         self.pieces, self.slots = launchable.footprints[fits].T
@@ -90,9 +92,12 @@ class LayoutMenu:
         return np.asarray(~(~suits @ suits.T))
 
     def _time(self, profile: Profile | None, which: Ints) -> tuple[Floats, Floats]:
-        links = replace(self._links, profile=profile)
-        replica = Replica(self.job.service, self.arrays[which], links, self.role)
-        concurrency, rates = best_points(self.job, replica)
+        job, links = self.job, replace(self._links, profile=profile)
+        known = _known_points(self._rules, job.service, job.tpot_s, job.ttft_s, links)
+        if len(new := which[np.isnan(known[0, self._numbers[which]])]):
+            replica = Replica(job.service, self.arrays[new], links, self.role)
+            known[:, self._numbers[new]] = best_points(job, replica)
+        concurrency, rates = known[:, self._numbers[which]]
         return concurrency, rates * self._counted_shares[which]
 
     def _undominated(self, rates: Floats) -> Ints:
@@ -135,6 +140,15 @@ def _launchable(rules: LayoutRules, packed_as: Role) -> Launchable:
     footprints = np.array([footprint(layout, packed_as, domain) for layout in layouts], dtype=float)
     arrays = Layouts.of(layouts, domain)
     return Launchable(list(layouts), arrays, side_of(layouts.items()), footprints.reshape(-1, 2))
+
+
+@lru_cache(maxsize=1024)
+def _known_points(
+    rules: LayoutRules, service: Service, tpot_s: float, ttft_s: float, links: Links
+) -> Floats:
+    """The `best_points` of the launchable layouts, NaN until they are timed. The arguments are all
+    that decides them, so the solves of a sweep or a diagnosis fill in one table."""
+    return np.full((2, len(layouts_under(rules))), np.nan)
 
 
 class TimedLayouts:
