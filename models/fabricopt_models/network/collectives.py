@@ -3,9 +3,9 @@
 A group has `ranks` GPUs, `local` of them in each scale-up domain. Its domains are neighbours.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from fabricopt_models.network.topology.profile import Profile
 
 Bytes = Floats | float
 Flags = Floats | Bools | bool
+Slowdown = Callable[[Profile, Pattern, Floats], Floats]
 
 # Summing in NVSwitches is no faster than a ring in a smaller group (NCCL issue 1455).
 FEWEST_SUMMED = 5
@@ -174,8 +175,10 @@ class Links:
         fit, domains = self._fit, ranks / local
         fabric_bytes = fabric_bytes + np.zeros_like(domains)
         on_rail_s = self._fabric_s(fabric_bytes, domains, "all-to-all")
-        spread = self.profile.spread_slowdown("all-to-all", domains) if self.profile else 1
-        across_s = fabric_bytes * spread / self.fabric_bytes_per_s
+        across_s = None
+        if self.profile and self.profile.rails_joined:
+            spread = self._slowdown(Profile.spread_slowdown, "all-to-all", domains)
+            across_s = fabric_bytes * spread / self.fabric_bytes_per_s
         # An expert kernel posts to the NIC itself, where a library goes through a host thread.
         saved_s = experts * bool(self.profile) * fit.fabric_s * (1 - fit.exchange_fabric_latency)
         travel_s = (domains > 1) * (self.fabric_latency_s - saved_s) + self._forwarding_s(local)
@@ -183,7 +186,7 @@ class Links:
         def algorithm(start_s: Floats | float, efficiency: float) -> Transfer:
             inside_s = self._spread_s(scale_up_bytes, local, efficiency)
             sending_s = self._pipelined(inside_s, on_rail_s)
-            if self.profile and self.profile.rails_joined:
+            if across_s is not None:
                 sending_s = np.minimum(sending_s, self._pipelined(inside_s / domains, across_s))
             latency_s = (ranks > 1) * (start_s + ranks * fit.destination_s) + travel_s
             return Transfer(latency_s, sending_s, fabric_bytes, on_rail_s)
@@ -251,14 +254,27 @@ class Links:
         return _at(self._groups.extra_hops, local) * self._fit.scale_up_hop_s
 
     def _fabric_s(self, sent_bytes: Floats, domains: Floats, pattern: Pattern = "ring") -> Floats:
-        profile = self.profile
-        slowdown = profile.slowdown(pattern, domains) if profile and profile.can_congest else 1
+        slowdown = self._slowdown(Profile.slowdown, pattern, domains)
         return sent_bytes * slowdown / self.fabric_bytes_per_s
+
+    def _slowdown(self, rule: Slowdown, pattern: Pattern, domains: Floats) -> Floats | float:
+        if not (self.profile and self.profile.can_congest):
+            return 1
+        sizes = np.unique(domains)
+        by_size = _slowdowns(rule, self.profile, pattern, tuple(sizes.tolist()))
+        return by_size[sizes.searchsorted(domains)]
 
     def _pipelined(self, one_s: Floats, other_s: Floats) -> Floats:
         """Both levels work at once, so only a share of the quicker one adds to the slower."""
         shown = self._fit.unpipelined_share
         return np.asarray(np.maximum(one_s, other_s) + shown * np.minimum(one_s, other_s))
+
+
+@lru_cache(maxsize=4096)  # groups come in few sizes, whatever the model and the layouts
+def _slowdowns(
+    rule: Slowdown, profile: Profile, pattern: Pattern, sizes: tuple[float, ...]
+) -> Floats:
+    return rule(profile, pattern, np.array(sizes))
 
 
 def _at(by_group_size: Floats, local: Floats) -> Floats:
