@@ -64,6 +64,13 @@ class Part:
     on_request: bool = False  # its price is a guess, so it waits to be named, priced or owned
     caveat: str | None = None  # what a design that has it must say, as a clause
 
+    def __hash__(self) -> int:
+        """Parts are the keys of many tables, and hashing all their fields is slow."""
+        return hash((self.id, self.price.usd))
+
+    def __init_subclass__(cls) -> None:
+        cls.__hash__ = Part.__hash__  # type: ignore[method-assign]  # or `dataclass` writes its own
+
     @property
     def is_offered(self) -> bool:
         """Whether the solver may pick it where the user names none of its kind."""
