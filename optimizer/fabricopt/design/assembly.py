@@ -31,6 +31,7 @@ from fabricopt.program.traits import differences
 from fabricopt.scores import raised
 from fabricopt.site.figures import plant_figures
 from fabricopt.site.racks import with_rack_limits
+from fabricopt.wiring.inventory import inventory
 from fabricopt.wiring.moves import with_moves
 from fabricopt_models.hardware.parts import Server
 
@@ -98,8 +99,9 @@ def design_of(
         models={each.name: llm_to_inline(each.llm) for each in instance.workloads},
     )
     design = replace(design, exclusions=exclusions(design, problem))
-    design = with_moves(with_rules_judged(design), instance.existing.design)
-    return with_rack_limits(design, list(map(problem.site.sizer_of, best.clusters)))
+    installed = inventory(design)
+    design = with_moves(with_rules_judged(design, installed), instance.existing.design)
+    return with_rack_limits(design, installed, list(map(problem.site.sizer_of, best.clusters)))
 
 
 def no_design(instance: Instance, conflicts: list[Conflict] | None, solver: Solver) -> Design:

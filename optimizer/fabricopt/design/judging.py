@@ -8,6 +8,7 @@ from fabricopt.design import Design
 from fabricopt.design.rules import RuleResult, RulesAsked
 from fabricopt.instance.instance import Instance
 from fabricopt.text import joined
+from fabricopt.wiring.groups import Inventory
 from fabricopt_models.network.rule_sets import PRODUCTION, RULE_SETS, in_order
 
 APPLIANCES = "fabric-manager-appliances"
@@ -23,11 +24,11 @@ def rules_asked(instance: Instance) -> RulesAsked:
     )
 
 
-def with_rules_judged(design: Design) -> Design:
+def with_rules_judged(design: Design, installed: Inventory) -> Design:
     """A rule that was lifted has given way only if the design does break it."""
     asked = design.rule_set
     faults = faults_by_rule(
-        lists_of(design), in_order({*PRODUCTION, *asked.in_force, *asked.gave_way})
+        lists_of(design, installed), in_order({*PRODUCTION, *asked.in_force, *asked.gave_way})
     )
     gave_way = {rule: key for rule, key in asked.gave_way.items() if faults[rule]}
     warnings = [

@@ -8,14 +8,15 @@ from fabricopt.design import Design
 from fabricopt.design.proof import Constraint
 from fabricopt.site.sizer import SiteSizer
 from fabricopt.text import joined
+from fabricopt.wiring.groups import Inventory
 from fabricopt.wiring.rack_list import fullest_rack
 
 
-def with_rack_limits(design: Design, sizers: Sequence[SiteSizer]) -> Design:
+def with_rack_limits(design: Design, installed: Inventory, sizers: Sequence[SiteSizer]) -> Design:
     """A limit binds if it keeps one more server out of a rack. There is a sizer for each group."""
     assert design.plant and design.compute
     hottest = max(sizers, key=lambda each: each.rack_w(1))
-    facility, (power_w, units) = hottest.problem.facility, fullest_rack(design)
+    facility, (power_w, units) = hottest.problem.facility, fullest_rack(design, installed)
     limit_w = facility.rack_power_w or _default_or_needed_w(hottest, power_w)
     one_more = [
         (sizer, sizer.boxes_per_rack + 1)

@@ -8,7 +8,7 @@ import numpy as np
 from fabricopt.design import Design
 from fabricopt.design.file import domain_of
 from fabricopt.design.groups import by_group
-from fabricopt.wiring.groups import CableRun, DeviceGroup
+from fabricopt.wiring.groups import CableRun, DeviceGroup, Inventory
 from fabricopt.wiring.inventory import inventory
 from fabricopt.wiring.side_inventory import side_wiring
 from fabricopt.wiring.stacking import bottom_units
@@ -96,10 +96,10 @@ def _stacked(devices: list[Device], rack_units: int, high: bool) -> list[Device]
     return [replace(device, bottom_unit=bottom) for device, bottom in pairs]
 
 
-def fullest_rack(design: Design) -> tuple[float, int]:
+def fullest_rack(design: Design, installed: Inventory) -> tuple[float, int]:
     """Return the most watts, and the most rack units, that any one rack holds. A rack system
     comes in a rack of its own, so its height does not count."""
-    groups, runs = inventory(design)
+    groups, runs = installed
     columns, rows = map(np.concatenate, zip(*(group.spots for group in groups), strict=True))
     rack = rows * (np.ptp(columns) + 1) + columns - columns.min()
     powers_w = np.concatenate([_powers_w(design, group, runs) for group in groups])

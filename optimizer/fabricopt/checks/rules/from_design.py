@@ -6,14 +6,14 @@ import numpy as np
 
 from fabricopt.checks.rules.lists import RACKS_IN_A_ROW, Bought, Devices, Ends, Lists, Make, Rows
 from fabricopt.design import Design
-from fabricopt.wiring.groups import CableRun, DeviceGroup, LinkEnds
+from fabricopt.wiring.groups import CableRun, DeviceGroup, Inventory, LinkEnds
 from fabricopt.wiring.inventory import inventory
 from fabricopt.wiring.pieces import strands
 from fabricopt_models.arrays import Ints
 
 
-def lists_of(design: Design) -> Lists:
-    groups, runs = inventory(design)
+def lists_of(design: Design, installed: Inventory | None = None) -> Lists:
+    groups, runs = installed or inventory(design)
     linked = (end.devices for run in runs for end in (run.a, run.b))
     kinds = {each: _devices(each) for each in dict.fromkeys([*groups, *linked])}
     first_column = min(int(each.spots.columns.min()) for each in groups)
