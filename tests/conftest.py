@@ -8,4 +8,8 @@ for name in [name for name in os.environ if name.startswith(("HF_", "HUGGING"))]
     del os.environ[name]
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HOME": os.path.join(os.path.dirname(__file__), "no-hub")}
 # Tests keep many designs alive, which the collector would walk again and again.
-gc.set_threshold(50_000)
+gc.set_threshold(200_000)
+
+
+def pytest_collection_finish() -> None:
+    gc.freeze()  # the modules and the tests themselves

@@ -1,5 +1,6 @@
 """Runs a sweep's solves in this process, in joblib's processes or on a Dask cluster."""
 
+import gc
 import os
 import signal
 import threading
@@ -88,7 +89,7 @@ def _processes(count: int) -> Iterator[Executor]:
     """On leaving the block, each running solve stops and returns its best design so far."""
     reader, writer = Pipe(duplex=False)
     pool = ProcessPoolExecutor(
-        count, initializer=_watch_parent, initargs=(reader, os.getpid()), env=_ONE_THREAD
+        count, initializer=_start_worker, initargs=(reader, os.getpid()), env=_ONE_THREAD
     )
     try:
         with _ignoring_ctrl_c():
@@ -115,6 +116,11 @@ def _ignoring_ctrl_c() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, earlier)
+
+
+def _start_worker(reader: Connection, parent: int) -> None:
+    gc.set_threshold(200_000)  # as the command does, since a solve makes little garbage
+    _watch_parent(reader, parent)
 
 
 def _watch_parent(reader: Connection, parent: int) -> None:
