@@ -79,8 +79,7 @@ class Site:
 
     def link_parts(self, server: Server, switch: Switch) -> LinkPartSelector:
         if (key := (server.id, switch.id)) not in self._selectors:
-            nics = list(self.problem.catalog.offered(Nic))
-            self._selectors[key] = LinkPartSelector(self.sizer(server), switch, nics)
+            self._selectors[key] = LinkPartSelector(self.sizer(server), switch, self._nics)
         return self._selectors[key]
 
     def load_rate(self, server: Server) -> float:
@@ -97,6 +96,10 @@ class Site:
     @property
     def loads_over_gpu_fabric(self) -> bool:
         return "storage" not in self.problem.network.side_networks
+
+    @cached_property
+    def _nics(self) -> list[Nic]:
+        return list(self.problem.catalog.offered(Nic))
 
     @cached_property
     def _cable_catalog(self) -> CableCatalog:

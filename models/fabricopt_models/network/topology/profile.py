@@ -22,6 +22,7 @@ from fabricopt_models.network.congestion import (
 # A fabric's oversubscription is rounded up to one of these before it is timed. The steps are fixed,
 # so that allowing a higher ratio never changes the speed of a design that was already allowed.
 RATIO_STEPS = (1.0, 1.1, 1.5, 2, 3, 4, 5, 7, 10, 15, 31, 63, 127, 1023, 2**24)
+_STEPS = np.array(RATIO_STEPS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -206,7 +207,7 @@ def fastest_of(profiles: Collection[Profile | None]) -> Profile | None:
 
 def timed_ratio(ratio: Floats) -> Floats:
     """The oversubscription, rounded up to one of `RATIO_STEPS`."""
-    return np.asarray(np.take(RATIO_STEPS, np.searchsorted(RATIO_STEPS, ratio * (1 - 1e-9))))
+    return np.asarray(_STEPS[_STEPS.searchsorted(ratio * (1 - 1e-9))])
 
 
 def timed_uplink_servers(servers: Floats) -> Floats:

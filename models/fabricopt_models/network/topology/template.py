@@ -268,7 +268,7 @@ class FabricTemplate:
         timed = replace(
             self.best_profile, oversubscription=float(ratio), uplink_servers=float(carried)
         )
-        return replace(timed, scattered=self.policy.scattered and timed.can_congest)
+        return replace(timed, scattered=timed.can_congest) if self.policy.scattered else timed
 
     def timed(self, downlinks: Floats, timed_width: Floats) -> tuple[Floats, Floats]:
         """A leaf's width matters only where traffic stays inside it, and the rest may congest."""
