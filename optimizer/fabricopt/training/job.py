@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from fabricopt.fleet.job import Figures, Job, Supplies
@@ -142,6 +142,7 @@ class TrainingJob(Job):
         return training_cause(problem, self, most_gpus)
 
 
+@lru_cache(maxsize=1024)  # a plan is evaluated again for its figures and for its range
 def _tokens_per_s(run: TrainingRun, links: Links, pool: PoolChoice) -> float:
     step = Step(run, links, pool.layout)
     return step.tokens_per_s * step.allowed * pool.replicas
