@@ -7,6 +7,7 @@ from functools import reduce
 import pytest
 
 import fabricopt
+from fabricopt.fleet.range_text import between
 from fabricopt.instance.keys import InstanceKeys
 from fabricopt.report import points_html, report_html, risk_html, sensitivity_html
 from tests.report.cases import HOSTILE, INSTANCES, UNJOINED_SAVES, case, instance
@@ -126,7 +127,8 @@ def test_each_rival_has_its_speed_and_its_cost(visit):
     ethernet = fabricopt.solve(instance("serving", network__protocol="ethernet"), top=0)
     for each in (design, ethernet):
         rate, tco_usd = each.performance.tokens_per_s, each.cost.tco_usd
-        assert f"{rate:,.0f} tokens/s; TCO ${tco_usd / 1e6:.2f}M" in table
+        ends = between(each.performance.tokens_per_s_range)
+        assert f"{rate:,.0f} tokens/s ({ends}); TCO ${tco_usd / 1e6:.2f}M" in table
 
 
 def test_unjoined_rails_are_a_saving_not_taken(visit):

@@ -92,7 +92,7 @@ def _price(design: Design) -> str:
     is_demand = demand_tokens_per_s(design) and not seeks_profit(design)
     if design.objective.name != "min-cost" and not is_demand:
         if (gain := objective_change(design, even.objective)) != "tie":
-            return f"the best at 50% counts {gain} in {measure(design)}"
+            return f"at 50%, the best design would count {gain} {measure(design)}"
     elif (more_usd := (design.cost_usd or 0) - (even.cost_usd or 0)) >= 1:
         share = percent(more_usd / max(even.cost_usd or 0, 1))
         return f"against 50%, that adds {usd_short(more_usd)} ({share}) to the {cost_name(design)}"
