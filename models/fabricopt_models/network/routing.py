@@ -1,7 +1,7 @@
 """What a switch and a NIC can do together to spread traffic over parallel paths."""
 
 import math
-from collections.abc import Sequence
+from functools import lru_cache
 
 from fabricopt_models.hardware.parts import Nic, Routed, Routing, Server, Switch
 
@@ -13,8 +13,9 @@ def host_end(server: Server, nic: Nic | None) -> Routed:
     return nic or (server if server.routing else server.nic) or server
 
 
+@lru_cache(maxsize=1024)  # every shape of fabric asks
 def shared_routings(
-    switches: Sequence[Switch], host: Routed, uplink_gbps: float, *, trusting: bool = False
+    switches: tuple[Switch, ...], host: Routed, uplink_gbps: float, *, trusting: bool = False
 ) -> list[Routing]:
     """Those that every tier can do. Two platforms do not adapt together."""
     first, *others = (routings(each, host, uplink_gbps, trusting=trusting) for each in switches)
