@@ -6,6 +6,7 @@ import pytest
 
 import fabricopt
 from fabricopt import Design
+from fabricopt.serving.menu import _known_points
 
 BASE = {
     "objective": "max-throughput",
@@ -177,3 +178,21 @@ def test_the_best_ratio_says_how_much_of_a_limit_it_leaves() -> None:
 def test_idle_gpus_get_a_warning() -> None:
     design = solved({"workload.layout": {"tp": 8, "pp": 3}})
     assert warned(design, "8 of the 32 GPUs stand idle")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"workload.slo.tpot": "15 ms"},
+        {"workload.slo.ttft": "300 ms"},
+        {"workload.output_tokens": 100},
+        {"workload.layout.concurrency": 8},
+        {"hardware.server": "hgx-h100"},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_an_earlier_solve_changes_no_answer(change: dict[str, Any]) -> None:
+    _known_points.cache_clear()
+    earlier, later = solved({}), solved(change)
+    _known_points.cache_clear()
+    assert later.pools == solved(change).pools != earlier.pools
