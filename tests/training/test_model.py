@@ -125,6 +125,22 @@ def test_expert_groups_keep_to_the_limit_of_deepep():
     assert {layout.ep for layout, _ in found} == {128}
 
 
+def test_real_routing_waits_for_the_busiest_expert_rank():
+    real = run_of("qwen3-30b-a3b")
+    balanced = replace(real, routing="balanced")
+    waits = [step(real, dp=64, ep=ep, micro_batch=16).parts_s["imbalance"] for ep in (1, 8, 64)]
+    assert 0 == waits[0] < waits[1] < waits[2]
+    assert step(balanced, dp=64, ep=64).parts_s["imbalance"] == 0
+    assert step(real, SERVERS["fullflat"], dp=64, ep=64).parts_s["imbalance"] == 0
+
+
+def test_a_gpu_with_many_experts_and_few_tokens_waits_for_its_host():
+    """Megatron-Bridge on 8 B200s: 9,691 tokens/s a GPU in micro-batches of 1, and 26,695 in 4."""
+    run = run_of("qwen3-30b-a3b", batch=512, dtype="fp8", routing="balanced")
+    short, long = (step(run, SERVERS["hgx-b200"], dp=8, ep=8, micro_batch=n) for n in (1, 4))
+    assert long.tokens_per_s / short.tokens_per_s == pytest.approx(26_695 / 9691, rel=0.25)
+
+
 def test_activations_are_those_of_korthikanti_et_al():
     """Equation 4: sbh (34 + 5as/h) / t for a layer. Two of the 34 are dropout masks, not kept."""
     run = run_of("gpt3-175b", sequence=2048)

@@ -37,6 +37,7 @@ class JobFigures(NamedTuple):
     top_k: Number
     reachable_share: Number  # the share of the experts that a token's routing may reach
     expert_width: Number
+    expert_biases: Number
     expert_hidden: Number  # the width of a token that is sent to an expert
     ffn_width: Number  # the width of dense and shared feed-forward blocks
     ffn_inputs: Number  # 2 if gated
@@ -108,6 +109,7 @@ def job_of(llm: Llm, dtype: Dtype, sequence: int, server: Server) -> JobFigures:
         top_k=moe.top_k,
         reachable_share=moe.top_groups / moe.groups,
         expert_width=moe.ffn_hidden,
+        expert_biases=float(moe.biases),
         expert_hidden=llm.expert_hidden,
         ffn_width=llm.ffn_hidden * dense_layers + shared_width * expert_layers,
         ffn_inputs=llm.ffn_inputs,

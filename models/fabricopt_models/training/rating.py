@@ -35,7 +35,7 @@ class PreparedLayouts(NamedTuple):
 class Rater:
     def __init__(self, run: TrainingRun, server: Server) -> None:
         self.run, self.job = run, job_of(run.llm, run.dtype, run.sequence, server)
-        self.speeds = speeds_of(self.job, server.traits, run.constants)
+        self.speeds = speeds_of(self.job, server.traits, run.constants, run.routing)
 
     @property
     def most_per_gpu(self) -> float:

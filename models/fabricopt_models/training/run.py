@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, field
 from math import inf
+from typing import Literal
 
 from fabricopt_models.hardware.parts import Dtype
 from fabricopt_models.llm import Llm
 from fabricopt_models.training.constants import TrainingConstants
 from fabricopt_models.training.layout import Offload, Overlap, Recompute, Sharding, TpCollective
+
+Routing = Literal["real", "balanced"]  # benchmarks force the second, or drop tokens
 
 WEIGHT_BYTES = 2
 OPTIMIZER_BYTES = 12  # an FP32 master weight and Adam's two moments
@@ -52,6 +55,7 @@ class TrainingRun:
     dtype: Dtype
     sequence: int
     global_batches: tuple[int, ...]
+    routing: Routing = "real"
     tokens: float | None = None
     share: float = 1.0  # its share of the cluster's time
     step_limit_s: float = inf

@@ -7,7 +7,7 @@ import numpy as np
 from fabricopt_models.hardware.traits import Traits
 from fabricopt_models.training.constants import TrainingConstants
 from fabricopt_models.training.job import JobFigures, Number
-from fabricopt_models.training.run import OPTIMIZER_BYTES
+from fabricopt_models.training.run import OPTIMIZER_BYTES, Routing
 
 # Not fitted, since the fitted counts of passes would only cancel it.
 MEMORY_EFFICIENCY = 0.85
@@ -32,9 +32,9 @@ class Software(NamedTuple):
     eager: Number = 0.0  # 1 for plain PyTorch, without Megatron's kernels
     old_kernels: Number = 0.0  # 1 before attention kernels were written for Hopper
     fused_experts: Number = 1.0  # 1 once experts have fused kernels on Blackwell
-
-
-CURRENT = Software()
+    early_experts: Number = 0.0  # 1 before an expert layer's routing was fused or put in graphs
+    real_routing: Number = 1.0  # 0 where the tokens are forced to spread evenly over the experts
+    recomputed_experts: Number = 0.0  # 1 where `selective` recompute takes in the whole experts
 
 
 class GpuSpeeds(NamedTuple):
@@ -54,7 +54,10 @@ class GpuSpeeds(NamedTuple):
     score_passes: Number
     expert_passes: Number
     routing_passes: Number
+    expert_skew: Number
+    recomputed_experts: Number
     launch_s: Number
+    local_expert_s: Number
     ring_step_s: Number
     step_s: Number
     tp_exposed: Number
@@ -66,19 +69,23 @@ class GpuSpeeds(NamedTuple):
     near_ep_exposed: Number
     ep_slowdown: Number
     near_ep_slowdown: Number
+    nccl_slowdown: Number
     offload_exposed: Number
     host_update_s: Number  # for each parameter
     straggling: Number
+    untried_margin: Number
 
 
-def speeds_of(job: JobFigures, traits: Traits, fit: TrainingConstants) -> GpuSpeeds:
-    return _stated_speeds(job, traits) if traits.flop_efficiency else fitted_speeds(job, fit)
-
-
-def fitted_speeds(
-    job: JobFigures, fit: TrainingConstants, software: Software = CURRENT
+def speeds_of(
+    job: JobFigures, traits: Traits, fit: TrainingConstants, routing: Routing
 ) -> GpuSpeeds:
-    eager, old, fused_experts = software
+    if traits.flop_efficiency:
+        return _stated_speeds(job, traits)
+    return fitted_speeds(job, fit, Software(real_routing=float(routing == "real")))
+
+
+def fitted_speeds(job: JobFigures, fit: TrainingConstants, software: Software) -> GpuSpeeds:
+    eager, old = software.eager, software.old_kernels
     matmul = fit.matmul_efficiency * fit.old_matmul**old
     matmul = matmul * fit.ampere_matmul**job.ampere * fit.blackwell_matmul**job.blackwell
     # Ultra's products gain by its higher power limit, which rises about half as much in a server.
@@ -93,7 +100,13 @@ def fitted_speeds(
     peak = job.bf16_flops * AMD_EFFICIENCY**job.amd
     fp8 = np.minimum(1, fit.fp8_efficiency * fit.eager_fp8**eager) ** job.fp8
     passes = (fit.activation_passes + fit.cast_passes * job.fp8) * fit.eager_passes**eager
-    fusion = fit.expert_fusion ** (fused_experts * job.blackwell * (1 - job.amd))
+    fused = software.fused_experts * job.blackwell * (1 - job.amd)
+    fused = fused * fit.server_fusion ** (1 - job.in_rack) * fit.bf16_fusion ** (1 - job.fp8)
+    # Without MXFP8, an expert's tokens are padded, scaled and transposed in kernels of their own.
+    copying = fit.expert_fusion**fused * fit.hopper_fp8_passes ** (job.fp8 * (1 - job.blackwell))
+    expert_passes = fit.expert_passes * copying * fit.biased_passes**job.expert_biases
+    early = (fit.early_launch * fit.early_grace_launch**job.in_rack) ** software.early_experts
+    expert_launches = job.expert_layers * fit.fused_launch**fused * early
     return GpuSpeeds(
         matmul_flops=job.flops * matmul * fp8,
         head_flops=job.bf16_flops * matmul,
@@ -107,9 +120,13 @@ def fitted_speeds(
         activation_passes=passes,
         unfused_passes=fit.unfused_passes,
         score_passes=fit.score_passes,
-        expert_passes=fit.expert_passes * fusion / (1 + job.expert_width / fit.wide_expert),
-        routing_passes=fit.routing_passes * fusion,
-        launch_s=fit.layer_launch_s * job.blocks / 2 + fit.expert_launch_s * job.expert_layers,
+        expert_passes=expert_passes / (1 + job.expert_width / fit.wide_expert),
+        routing_passes=fit.routing_passes * copying,
+        expert_skew=fit.expert_skew * software.real_routing,
+        recomputed_experts=software.recomputed_experts,
+        launch_s=fit.layer_launch_s * job.blocks / 2 + fit.expert_launch_s * expert_launches,
+        # PyTorch's grouped product is one kernel for all the experts.
+        local_expert_s=fit.local_expert_s * expert_launches * (1 - eager),
         ring_step_s=fit.ring_step_s * job.attention_layers,
         step_s=fit.step_s,
         tp_exposed=fit.tp_exposed,
@@ -121,9 +138,11 @@ def fitted_speeds(
         near_ep_exposed=fit.near_ep_exposed,
         ep_slowdown=fit.ep_slowdown,
         near_ep_slowdown=fit.near_ep_slowdown,
+        nccl_slowdown=fit.ep_slowdown * fit.nccl_slowdown,
         offload_exposed=OFFLOAD_EXPOSED,
         host_update_s=1 / HOST_UPDATES_PER_S,
         straggling=fit.straggling,
+        untried_margin=fit.untried_margin,
     )
 
 
@@ -147,5 +166,6 @@ def _stated_speeds(job: JobFigures, traits: Traits) -> GpuSpeeds:
         **dict.fromkeys(overlapped, STUDY_EXPOSED),
         ep_slowdown=1.0,
         near_ep_slowdown=1.0,
+        nccl_slowdown=1.0,
         host_update_s=OPTIMIZER_BYTES / job.host_bytes_per_s,
     )

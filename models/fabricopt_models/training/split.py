@@ -32,6 +32,8 @@ class Split:
         # GPUs that hold one copy of the experts; the whole stage while open.
         is_open = layouts.open("ep") | layouts.open("es")
         self.expert_gpus = np.where(is_open, self.stage, self.ep * self.es)
+        most_ep = np.minimum(self.stage, np.maximum(job.experts, 1))
+        self.local_experts: Floats = job.experts / layouts.number("ep", most_ep)  # of one layer
         self.dispatch = dispatch_of(job, layouts)
 
         # Sequences that a pipeline works through in a step.

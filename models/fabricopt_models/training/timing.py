@@ -16,6 +16,8 @@ from fabricopt_models.training.split import Split
 from fabricopt_models.training.traffic import Traffic
 from fabricopt_models.training.work import KernelTimes
 
+MEASURED_LOCAL_EXPERTS = 32  # the most of a layer that a GPU held in any published run
+
 
 class Demands(NamedTuple):
     """The time or the bytes of each kind of traffic.
@@ -76,11 +78,13 @@ def parts_of(
     # A transfer hides only behind the time counted before it, so nothing is hidden twice.
     cp_s = sent.cp * speeds.cp_exposed + sent.trade * speeds.trade_exposed
     cp_s = np.maximum(cp_s, sent.cp + sent.trade - work.attention_s)
-    layer_s = work.compute_s + work.memory_s + work.recompute_s + cp_s
+    layer_s = work.compute_s + work.memory_s + work.imbalance_s + work.recompute_s + cp_s
     tp_s = _exposed_s(sent.tp, traffic.tp_exposed, layer_s - cp_s - work.attention_s)
     # Inside a domain the GPU's own cores move the tokens, so less of the exchange can hide.
     far = routes.fabric_share[EP] + routes.fabric_share[ES] > 0
-    exchange_s = sent.ep * np.where(far, speeds.ep_slowdown, speeds.near_ep_slowdown)
+    deep_ep = split.dispatch.deep_ep | split.dispatch.hybrid_ep
+    far_slowdown = np.where(deep_ep, speeds.ep_slowdown, speeds.nccl_slowdown)
+    exchange_s = sent.ep * np.where(far, far_slowdown, speeds.near_ep_slowdown)
     exposed = np.where(far, speeds.ep_exposed, speeds.near_ep_exposed)
     ep_exposed = np.where(traffic.ep_overlaps, exposed, 1)
     ep_s = _exposed_s(exchange_s, ep_exposed, layer_s + tp_s)
@@ -108,9 +112,11 @@ def parts_of(
     layers, head_s = micro_batches * job.layers / split.pp, micro_batches * work.head_s / split.pp
     waiting_s = micro_batches * stage_s - layers * layer_s - head_s
     busy_s = steady_s + bubble_s + dp_s + work.update_s + work.offloaded_update_s
+    untried = np.log2(np.maximum(1, split.local_experts / MEASURED_LOCAL_EXPERTS))
     return {
         "compute": layers * work.compute_s + head_s,
         "memory": layers * work.memory_s + work.update_s,
+        "imbalance": layers * work.imbalance_s,
         "tp": layers * tp_s,
         "cp": layers * cp_s,
         "ep": layers * ep_s,
@@ -120,6 +126,7 @@ def parts_of(
         "recompute": layers * work.recompute_s,
         "offload": layers * offload_s + work.offloaded_update_s,
         "stragglers": busy_s * speeds.straggling * np.log2(split.stage * split.pp),
+        "margin": busy_s * speeds.untried_margin * untried,
     }
 
 

@@ -20,9 +20,10 @@ class KernelTimes(NamedTuple):
 
     compute_s: Floats
     memory_s: Floats
+    imbalance_s: Floats  # waiting for the expert rank that is sent the most tokens
     recompute_s: Floats
     attention_s: Floats  # the part of `compute_s` that can hide context parallelism
-    experts_s: Floats  # the part of `compute_s` and `memory_s` that the routed experts take
+    experts_s: Floats  # the part of the first three that the routed experts take
     head_s: Floats  # the logits and the loss of a micro-batch
     offload_s: Floats  # transfers to and from the host, which run beside the layer
     # The optimizer's update, once a step: on the GPU, and on the host.
@@ -65,19 +66,24 @@ def work_of(
     # The weights are read in both passes, and the gradients are read and written.
     param_s = 2 * (2 - job.fp8 + job.gradient_bytes) / speeds.memory_bytes_per_s
     moving_experts_s = element_s * (unfused * in_experts + routing)
+    busiest_s = (experts_s + moving_experts_s) * speeds.expert_skew * np.sqrt(np.log2(split.ep))
     moving_experts_s += param_s * job.routed_params / split.expert_gpus
     memory_s = element_s * (unfused * passes * (norms + inner) + scores)
     memory_s += param_s * job.dense_params / tp + moving_experts_s
 
     mixing_s = attention_s + index_s + scan_s + speeds.ring_step_s * (split.cp - 1)
-    compute_s = dense_s + experts_s + mixing_s
-    # The host launches kernels ahead of the GPU, and holds it up only when they are short.
-    compute_s = np.hypot(compute_s + memory_s, speeds.launch_s) - memory_s
+    kernels_s = dense_s + experts_s + mixing_s + memory_s
+    # The host launches kernels ahead of the GPU, and holds it up only when they are short. Each
+    # expert's products are launched separately.
+    launch_s = speeds.launch_s + speeds.local_expert_s * split.local_experts
+    even_s, layer_s = np.hypot(kernels_s, launch_s), np.hypot(kernels_s + busiest_s, launch_s)
+    routed_s = experts_s + moving_experts_s + busiest_s
     cheap_s = element_s * (
         unfused * (passes * (norms + job.latent * inner) + in_experts) / 2 + scores
     )
-    again_s = layouts.has("recompute", "selective") * (cheap_s + ~fused * attention_s)
-    again_s = again_s + layouts.has("recompute", "full") * (compute_s + memory_s + 2 * index_s)
+    cheap_s = cheap_s + ~fused * attention_s + speeds.recomputed_experts * routed_s
+    again_s = layouts.has("recompute", "selective") * cheap_s
+    again_s = again_s + layouts.has("recompute", "full") * (layer_s + 2 * index_s)
 
     logit_s = 6 * job.hidden / speeds.head_flops
     logit_s = logit_s + LOGIT_PASSES * LOGIT_BYTES / speeds.memory_bytes_per_s
@@ -87,11 +93,12 @@ def work_of(
     moved = 2 * (moved + layouts.has("offload", "weights") * weight_bytes)
     state_bytes = memory.updated_params * OPTIMIZER_BYTES
     return KernelTimes(
-        compute_s=compute_s,
+        compute_s=even_s - memory_s,
         memory_s=memory_s,
+        imbalance_s=layer_s - even_s,
         recompute_s=again_s / 3,
         attention_s=attention_s,
-        experts_s=experts_s + moving_experts_s,
+        experts_s=routed_s,
         head_s=tokens * job.vocab / tp * logit_s,
         offload_s=moved / job.host_bytes_per_s,
         update_s=speeds.step_s + 3 * state_bytes / speeds.memory_bytes_per_s,

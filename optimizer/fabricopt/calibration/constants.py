@@ -27,6 +27,7 @@ from fabricopt.instance.hints import suggest
 from fabricopt_models.fitted import bounds_of
 from fabricopt_models.network.collective_constants import NEUTRAL, CollectiveConstants
 from fabricopt_models.serving.constants import ServingConstants
+from fabricopt_models.training.constants import NEUTRAL as TRAINING_NEUTRAL
 from fabricopt_models.training.constants import TrainingConstants
 
 FORMAT = 1
@@ -35,6 +36,7 @@ LEAST_ROWS = 10  # fewer rows say too little about a class's error
 # A fit from before these constants has their effects in its other constants.
 _ADDED_LATER: dict[str, Mapping[str, float]] = {
     "collectives": NEUTRAL,
+    "training": TRAINING_NEUTRAL,
     "serving": {"trtllm_layer": 1, "shared_layer_s": 0},
 }
 _FIX = "Use a file that `fabricopt calibrate` wrote."

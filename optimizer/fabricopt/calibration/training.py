@@ -10,12 +10,14 @@ from fabricopt.calibration.constants import Calibration
 from fabricopt.calibration.hardware import fabric_of, server_with
 from fabricopt.calibration.kind import Measurement, Predictor, RowKind
 from fabricopt.calibration.records import Record, Refusal
-from fabricopt.calibration.training_software import Release, release_of
+from fabricopt.calibration.training_software import TUNED_EXPERTS_FROM, Release, release_of
 from fabricopt.checkpoints.dimensions import llm_from_inline
+from fabricopt.checkpoints.lookup import catalog_llms
 from fabricopt.files.reading import errors_at
 from fabricopt_models.arrays import Floats, ceil_div
 from fabricopt_models.hardware.parts import Dtype, Server
 from fabricopt_models.llm import Llm
+from fabricopt_models.llm.attention import Attention
 from fabricopt_models.network.collectives import Links
 from fabricopt_models.network.topology.profile import Profile
 from fabricopt_models.training.job import JobFigures, job_of
@@ -32,6 +34,7 @@ from fabricopt_models.training.work import work_of
 T = TypeVar("T", bound=tuple[Any, ...])
 
 RECENT_YEAR = 2026  # software for experts has changed too fast for older runs to say much
+UNSEEN = "MoE, family held out"  # a class that only the shipped evidence has
 
 _DTYPES: dict[str, Dtype] = {"bf16": "bf16", "fp16": "bf16", "fp8": "fp8", "mxfp8": "fp8"}
 _SHARDINGS: dict[str, Sharding] = {"optimizer": "zero-1", "zero-3": "fsdp"}
@@ -43,6 +46,8 @@ _EXPERT_SIZES = ("experts", "top_k", "expert_ffn_hidden", "shared_experts", "den
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingMeasurement(Measurement):
+    llm: Llm
+    year: float
     job: JobFigures
     software: Software
     layout: TrainingLayout
@@ -64,7 +69,9 @@ def read(record: Record) -> TrainingMeasurement:
     job = job_of(llm, dtype, sequence, server)._replace(
         gradient_bytes=2, memory_limit_bytes=server.gpu.memory_bytes
     )
-    layout = _with_enough_recompute(record, job, layout)
+    if release.year < TUNED_EXPERTS_FROM:
+        job = job._replace(expert_kernels=0.0)
+    layout, recomputed_experts = _with_enough_recompute(record, job, layout)
     gbps = record.number("nic_gbps_per_gpu", server.nic_gbps_per_gpu)
     return TrainingMeasurement(
         measured=record.measured("tokens_per_s_per_gpu", "step_time_s"),
@@ -77,8 +84,10 @@ def read(record: Record) -> TrainingMeasurement:
         ),
         classes=classes_of(llm, server, release.year, eager=bool(release.software.eager)),
         traits=traits_of(llm, sequence, layout),
+        llm=llm,
+        year=release.year,
         job=job,
-        software=release.software,
+        software=release.software._replace(recomputed_experts=float(recomputed_experts)),
         layout=layout,
         server=server,
         profile=fabric_of(record, server, gbps),
@@ -89,7 +98,7 @@ def classes_of(
     llm: Llm, server: Server, year: float = RECENT_YEAR, *, eager: bool = False
 ) -> tuple[str, ...]:
     """The classes that a run belongs to, the narrowest first."""
-    kind = "MoE" if llm.experts else "dense"
+    kind = _kind(llm)
     if eager:
         return f"{kind}, plain PyTorch", kind
     if llm.experts and year < RECENT_YEAR:
@@ -99,10 +108,17 @@ def classes_of(
 
 
 def traits_of(llm: Llm, sequence: int, layout: TrainingLayout) -> dict[str, float]:
-    kind = "MoE" if llm.experts else "dense"
-    traits = {"GPUs": layout.gpus, "parameters": llm.total_params, "sequence": sequence}
-    traits |= {name: getattr(layout, name) for name in ("tp", "pp", "cp", "ep", "es")}
-    return {f"{kind} {name}": value for name, value in traits.items()}
+    degrees = {f"{_kind(llm)} {x}": getattr(layout, x) for x in ("tp", "pp", "cp", "ep", "es")}
+    return {f"{_kind(llm)} GPUs": layout.gpus} | size_traits(llm, sequence) | degrees
+
+
+def size_traits(llm: Llm, sequence: int) -> dict[str, float]:
+    """The traits that no layout changes."""
+    return {f"{_kind(llm)} parameters": llm.total_params, f"{_kind(llm)} sequence": sequence}
+
+
+def _kind(llm: Llm) -> str:
+    return "MoE" if llm.experts else "dense"
 
 
 def _llm(record: Record) -> Llm:
@@ -114,7 +130,28 @@ def _llm(record: Record) -> Llm:
     if record.word("attention", ("gqa", "mha", "mqa", "mla"), "gqa") == "mla":
         inline["attention"] = "mla"
     with errors_at(record.where):
-        return llm_from_inline(inline)
+        llm = llm_from_inline(inline)
+        return llm_from_inline(inline | _unstated(llm)) if llm.experts else llm
+
+
+def _unstated(llm: Llm) -> dict[str, Any]:
+    """What a row has no columns for, from the catalog's model with layers of the same shape.
+
+    Otherwise the constants would make up for it, and a design of that model would count it twice.
+    """
+
+    def shape(each: Llm) -> tuple[int, ...]:
+        return each.hidden, each.common_heads, each.moe.top_k, each.moe.ffn_hidden
+
+    like = next((each for each in catalog_llms().values() if shape(each) == shape(llm)), llm)
+    found: dict[str, Any] = {"expert_biases": like.moe.biases}
+    if like.moe.count == llm.moe.count:
+        found |= {"expert_groups": like.moe.groups, "top_groups": like.moe.top_groups}
+    for each in like.attention:
+        layers = each.layers * llm.layers // like.layers
+        if each.window and layers and isinstance(llm.groups[0], Attention):
+            found |= {"window": each.window, "window_layers": layers}
+    return found
 
 
 def _server(record: Record) -> Server:
@@ -140,9 +177,10 @@ def _layout(record: Record, llm: Llm, server: Server, release: Release) -> Train
     paired = pp == 1 or interleave > 1 or not record.has("interleave")
     # Recipes hide the exchange inside a domain only since their expert kernels were fused.
     paired &= ep > server.gpus or bool(release.software.fused_experts)
+    paired &= not release.software.early_experts
     overlapped = {
         "tp": release.overlaps and sequence_parallel,
-        "dp": release.overlaps,
+        "dp": release.overlaps_fsdp if sharding == "fsdp" else release.overlaps,
         "ep": release.overlaps and ep > 1 and micro_batches > 1 and paired,
     }
     # A run on a power of two GPUs uses a power of two in each rack.
@@ -171,10 +209,11 @@ def _layout(record: Record, llm: Llm, server: Server, release: Release) -> Train
 
 def _with_enough_recompute(
     record: Record, job: JobFigures, layout: TrainingLayout
-) -> TrainingLayout:
+) -> tuple[TrainingLayout, bool]:
     """The layout with the least recompute or offload that fits, of those that the row allows.
 
-    No column tells of offload, and sources use `selective` for anything up to whole blocks.
+    No column tells of offload, and sources use `selective` for anything up to whole blocks. The
+    flag says that it must take in the whole experts.
     """
     ways = SWITCHES["recompute"][SWITCHES["recompute"].index(layout.recompute) :]
     if record.text("recompute").casefold() == "none":
@@ -187,7 +226,14 @@ def _with_enough_recompute(
         needed_gb = sum(each[-1] for each in memory.by_use.values()) / 1e9
         limit_gb = job.memory_limit_bytes / 1e9
         raise Refusal(f"it needs {needed_gb:,.1f} GB of memory on a GPU that has {limit_gb:.1f}.")
-    return layout if layout.recompute == "selective" else tried[memory.fits.argmax()]
+    least = tried[memory.fits.argmax()]
+    if least.recompute != "full" or layout.recompute == "full":
+        return least, False
+    # A GPU that recomputes its experts keeps none of their tokens.
+    lighter = memory_of(job._replace(top_k=0), layouts, Split(job, layouts))
+    if layout.recompute == "selective" or lighter.fits[-2]:
+        return tried[-2], True
+    return least, False
 
 
 def predictor(runs: Sequence[TrainingMeasurement], start: Calibration) -> Predictor:

@@ -13,6 +13,7 @@ from fabricopt.fleet.result import Performance, Pool
 from fabricopt.instance.hints import either
 from fabricopt.network.cluster import Cluster
 from fabricopt.training.accuracy import training_expected_error, training_unmeasured
+from fabricopt.training.nearest import nearest_training_run
 from fabricopt.training.streams import run_streams
 from fabricopt_models.money.economics import SECONDS_PER_YEAR
 from fabricopt_models.network.loads import Stream
@@ -26,9 +27,12 @@ if TYPE_CHECKING:
 
 SECONDS_PER_DAY = 86_400
 FULL_MEMORY = 0.95  # a layout's memory moves in large steps, so it seldom meets the limit closely
-_PARTS = {"memory": "memory traffic", "bubble": "pipeline bubble"} | {
-    name: f"{name.upper()} communication" for name in COMMUNICATION
-}
+_PARTS = {
+    "memory": "memory traffic",
+    "imbalance": "uneven routing",
+    "bubble": "pipeline bubble",
+    "margin": "margin for an untried layout",
+} | {name: f"{name.upper()} communication" for name in COMMUNICATION}
 
 
 def _servers_per_leaf(cluster: Cluster) -> float:
@@ -48,7 +52,6 @@ class TrainingFigures:
         engines = cluster.server.traits.training_engines
         self._lacking = megatron_lacks(job.run.llm) if engines else []
         self._engines = [] if self._lacking else list(engines)
-        self._case = problem.calibration, job.run, links, self._layout
 
     def token_usd(self, usd: float) -> None:
         """Trained tokens are all alike."""
@@ -86,16 +89,17 @@ class TrainingFigures:
         return [list(run_streams(self.job.run, self._links, self._layout, self._step.total_s))]
 
     def performance(self) -> Performance:
-        step = self._step
+        run, server, step = self.job.run, self._links.server, self._step
         longest = max(step.parts_s, key=step.parts_s.__getitem__)
         longest_share = step.parts_s[longest] / step.total_s
         return Performance(
             tokens_per_s=step.tokens_per_s,
+            nearest_run=nearest_training_run(run, server, self._layout.gpus),
             step_time_s=step.total_s,
             mfu=step.mfu,
             exposed_communication=step.exposed_s / step.total_s,
             bottleneck=f"{_PARTS.get(longest, longest)}, {longest_share:.0%} of a step",
-            expected_error=training_expected_error(*self._case),
+            expected_error=training_expected_error(self._problem.calibration, run, server),
             days_to_train=step.train_s and step.train_s / SECONDS_PER_DAY,
             usd_to_train=step.train_s and step.train_s * self.job.workload.share * self._usd_per_s,
             goodput=step.goodput,
@@ -126,4 +130,5 @@ class TrainingFigures:
                 f"launch script for training {self.job.run.llm.name}. The run is sized as if "
                 "other software added that, and otherwise had Megatron-Core's speed and limits."
             )
-        yield from training_unmeasured(*self._case)
+        calibration = self._problem.calibration
+        yield from training_unmeasured(calibration, self.job.run, self._links, self._layout)

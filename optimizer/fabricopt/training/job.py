@@ -56,6 +56,7 @@ class TrainingJob(Job):
             dtype=workload.dtype,
             sequence=workload.sequence,
             global_batches=workload.global_batches,
+            routing=workload.routing,
             tokens=workload.tokens,
             share=workload.load.running_share if workload.load else workload.share,
             step_limit_s=workload.slo.step_s or math.inf,

@@ -8,6 +8,7 @@ from fabricopt.instance.fields import Section, group, setting
 from fabricopt.instance.readers import Sets, amount, choice, sets_of, several, word
 from fabricopt.instance.values import Counts, Degrees, Either, Seconds, binary_count
 from fabricopt_models.hardware.parts import Dtype
+from fabricopt_models.training.run import Routing
 
 OFFLOADS = ("weights", "activations", "optimizer")
 OVERLAPS = ("tp", "dp", "ep")
@@ -92,6 +93,9 @@ class TrainingKeys(WorkloadKeys):
     sequence: Annotated[int, amount(q.SEQUENCE)] = setting("tokens per sequence", ..., example=8192)
     global_batch: Annotated[tuple[int, ...], several(binary_count)] = setting(
         "sequences per step; the solver picks from a list", ..., example=1024
+    )
+    routing: Annotated[Routing, word("real", "balanced")] = setting(
+        "how tokens spread over the experts; benchmarks force `balanced`, which is faster", "real"
     )
     tokens: Annotated[float | None, amount(q.TOKENS)] = setting(
         "size of the run, for its days and its cost"

@@ -10,6 +10,7 @@ from fabricopt.instance.hints import part_ids
 from fabricopt.training.keys import LossKeys, TrainingKeys, TrainingLayoutKeys, TrainingSlo
 from fabricopt_models.hardware.parts import Dtype, Server
 from fabricopt_models.llm import Llm
+from fabricopt_models.training.run import Routing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +18,7 @@ class Training(Workload):
     dtype: Dtype
     sequence: int
     global_batches: tuple[int, ...]
+    routing: Routing
     tokens: float | None
     slo: TrainingSlo
     losses: LossKeys
@@ -40,6 +42,7 @@ class Training(Workload):
             dtype=keys.dtype,
             sequence=keys.sequence,
             global_batches=tuple(sorted(keys.global_batch)),
+            routing=keys.routing,
             tokens=keys.tokens,
             slo=keys.slo,
             losses=keys.losses,
