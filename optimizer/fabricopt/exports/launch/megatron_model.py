@@ -137,8 +137,12 @@ def trial_flags(command: LaunchCommand, llm: Llm) -> None:
     command.add("--hidden-dropout", 0)
     if llm.sparse:
         command.add("--dsa-indexer-loss-coeff", 0.01)  # or the indexer would get no gradient
-    if llm.experts:  # as the prediction assumes; made-up data would crowd a few experts
+    if llm.experts:  # made-up data would crowd a few experts
         command.add("--moe-router-force-load-balancing")
+        command.notes.append(
+            "It forces balanced routing, so expect steps without the design's time for uneven "
+            "routing. Give `routing: real` in a measured row only for a run on real data."
+        )
     command.add("--tokenizer-type", "NullTokenizer")
     command.add("--mock-data")
     command.add("--no-create-attention-mask-in-dataloader")  # it takes sequence x sequence bytes
