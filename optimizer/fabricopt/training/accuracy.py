@@ -15,6 +15,7 @@ from fabricopt_models.network.collectives import Links
 from fabricopt_models.training.layout import TrainingLayout
 from fabricopt_models.training.order import has_single_blocks
 from fabricopt_models.training.run import TrainingRun
+from fabricopt_models.training.timing import MEASURED_LOCAL_EXPERTS
 
 BEYOND = 2.0  # a warning is given beyond this multiple of the measured range
 SPREAD_PER_ERROR = math.sqrt(math.pi / 2)  # a normal variable's deviation over its mean size
@@ -121,6 +122,12 @@ def training_unmeasured(
         yield (
             f"No measured training run used {either(mechanisms)}. That time and memory are "
             "estimates, so the range is wider."
+        )
+    if (held := run.llm.moe.count // layout.ep) > MEASURED_LOCAL_EXPERTS:
+        yield (
+            f"Each GPU trains {held} experts of a layer, and none in a measured run had more than "
+            f"{MEASURED_LOCAL_EXPERTS}. The step includes a margin for that. To stay with measured "
+            "layouts, pin a larger workload.layout.ep."
         )
     if layout.offload:
         yield "Too few measured training runs offload to the host: its cost is an estimate."
