@@ -16,5 +16,14 @@ def constant(guess: float, low: float, high: float, meaning: str) -> float:
     return field(default=guess, metadata={"bounds": ConstantBounds(low, high, meaning)})
 
 
+def assumed(value: float, low: float, high: float, meaning: str) -> float:
+    """A constant that runs cannot tell from the others, so that no fit moves it."""
+    return field(default=value, metadata={"bounds": ConstantBounds(low, high, meaning), "held": 1})
+
+
+def fitted_bounds_of(constants: Any) -> dict[str, ConstantBounds]:
+    return {x.name: x.metadata["bounds"] for x in fields(constants) if "held" not in x.metadata}
+
+
 def bounds_of(constants: Any) -> dict[str, ConstantBounds]:
     return {each.name: each.metadata["bounds"] for each in fields(constants)}

@@ -31,6 +31,33 @@ def micro_batch(concurrency: Floats, work: Work) -> Floats:
     return np.maximum(fullest_rank(concurrency, work.dp) / work.pp, 1)
 
 
+class Prompts:
+    """What prefill costs a pool that also decodes. All attention ranks take every pass together,
+    so a rank that prefills alone holds up the others."""
+
+    def __init__(self, work: Work, fit: ServingConstants) -> None:
+        forward, one = Forward(work, fit), np.ones_like(work.tp)
+        in_pass = np.maximum(fit.prefill_pass_tokens / work.tokens_per_request, one)
+        straggle = 1 + fit.prefill_straggle * (1 - 1 / (work.dp * work.pp))
+        per_prompt = straggle / in_pass / work.pp
+        self.own_s = forward.time(one).total_s
+        self.aligned_s = forward.time(in_pass).total_s * per_prompt  # one prompt on every rank
+        self._dp, self._alone_s = work.dp, np.zeros_like(one)
+        if np.any(work.dp > 1):
+            # The part of a pass that takes as long for one busy rank as for all of them.
+            lone_s = forward.time(in_pass, 1 / work.dp).total_s * per_prompt
+            unshared_s = (work.dp * lone_s - self.aligned_s) / np.maximum(work.dp - 1, 1)
+            self._alone_s = np.clip(unshared_s, 0, self.aligned_s)
+        self._align_steps = np.where(work.trtllm, fit.trtllm_align_steps, fit.align_steps)
+        self.held_steps = (work.dp > 1) * work.trtllm * fit.trtllm_align_wait * self._align_steps
+
+    def each_s(self, arrivals_per_step: Floats) -> Floats:
+        """For one prompt on every rank, when they reach each rank at this rate."""
+        others_join = 1 - np.exp(-arrivals_per_step * self._align_steps)
+        passes = self._dp / (1 + (self._dp - 1) * others_join)
+        return np.asarray(self.aligned_s + self._alone_s * (passes - 1))
+
+
 class Generation:
     """With `prefill`, the same GPUs also prefill, in chunks between decode steps."""
 
@@ -38,11 +65,7 @@ class Generation:
         self._decode, self._fit, self._colocated = Forward(decode, fit), fit, prefill is not None
         self._tokens_per_step = accepted_tokens(decode.draft_tokens, decode.acceptance)
         if prefill:
-            forward, one = Forward(prefill, fit), np.ones_like(prefill.tp)
-            in_pass = np.maximum(fit.prefill_pass_tokens / prefill.tokens_per_request, one)
-            straggle = 1 + fit.prefill_straggle * (1 - 1 / (prefill.dp * prefill.pp))
-            self._own_prompt_s = forward.time(one).total_s
-            self._prompt_s = forward.time(in_pass).total_s / in_pass * straggle / prefill.pp
+            self._prompts = Prompts(prefill, fit)
 
     def tpot_s(self, mean_concurrency: Floats) -> Floats:
         """Of a decode pool whose requests come and go, so that its ranks are equally full."""
@@ -62,11 +85,14 @@ class Generation:
         # delay its first token, and the rest stall its decoding.
         others = np.maximum(fullest_rank(concurrency, work.dp) - 1 / work.dp, 0)
         together = others / (1 + others * work.output_tokens / fit.together_tokens)
-        stall_s = (others - together) * self._prompt_s / work.output_tokens
+        prompts = self._prompts
+        prompt_s = prompts.each_s(others * self._tokens_per_step / work.output_tokens)
+        stall_s = (others - together) * prompt_s / work.output_tokens
         # The queue's load leaves out decode's communication, which errs on the long side.
         busy_odds = stall_s * self._tokens_per_step / step.compute_s
         ahead = together + fit.burst_share * others + fit.queue_factor * busy_odds
-        idle_s = fit.admission_s + self._own_prompt_s + fit.first_token_steps * step.total_s
-        prompts_s = others * self._prompt_s + np.maximum(self._own_prompt_s, self._prompt_s)
+        steps = fit.first_token_steps * fit.vllm_first_token**work.vllm + prompts.held_steps
+        idle_s = fit.admission_s + prompts.own_s + steps * step.total_s
+        prompts_s = others * prompt_s + np.maximum(prompts.own_s, prompts.aligned_s)
         rate = concurrency / (token_s + prompts_s / work.output_tokens)
-        return Timing(rate, token_s + stall_s, idle_s + ahead * self._prompt_s, step, stall_s)
+        return Timing(rate, token_s + stall_s, idle_s + ahead * prompts.aligned_s, step, stall_s)

@@ -38,12 +38,14 @@ class Prefill:
         work, fit = self.work, self._fit
         step = self._forward.time(micro_batch(concurrency, work))
         pass_s = step.total_s
-        transfer_s = fit.handover_s + work.transfer_s / fit.transfer_rate
+        transfer_s = work.transfer_s / fit.transfer_rate
+        # The pools trade their messages once a step, and an idle step is all fixed costs.
+        handover_s = fit.handover_steps * self._forward.fixed_s
         batches = np.minimum(np.ceil(concurrency / work.dp), work.pp)
         return PrefillPace(
             step=step,
             requests_per_s=concurrency / pass_s,
             transfer_s=transfer_s,
-            idle_ttft_s=pass_s + transfer_s,
+            idle_ttft_s=pass_s + handover_s + transfer_s,
             half_turn_s=fit.prefill_queue_factor * pass_s / batches,
         )

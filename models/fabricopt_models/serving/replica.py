@@ -4,6 +4,8 @@ The search relies on two properties, which the tests check. Where tokens are gen
 and throughput never fall as concurrency rises. And a faster fabric never makes anything worse.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from fabricopt_models.arrays import Floats
@@ -13,6 +15,7 @@ from fabricopt_models.serving.engines import MAX_REQUESTS_PER_RANK
 from fabricopt_models.serving.generation import Generation, Timing
 from fabricopt_models.serving.layout import Layouts, Role
 from fabricopt_models.serving.memory import Memory
+from fabricopt_models.serving.precedent import discount
 from fabricopt_models.serving.prefill import Prefill, PrefillPace
 from fabricopt_models.serving.service import Service
 from fabricopt_models.serving.work import Work
@@ -36,6 +39,10 @@ class Replica:
             if role == "prefill"
             else Generation(work, beside, service.constants)
         )
+
+    @cached_property
+    def discount(self) -> Floats:
+        return discount(self.service, self.links.server, self.role, self.layouts)
 
     @property
     def max_concurrency(self) -> Floats:

@@ -20,7 +20,7 @@ class Service:
     constants: ServingConstants = field(default_factory=ServingConstants)
     dtype: WeightDtype
     kv_dtype: Dtype = "bf16"
-    trtllm: bool = False  # or it runs on vLLM or SGLang, which measure alike
+    engine: str = ""  # one that is unknown is timed as SGLang is
     input_tokens: float
     output_tokens: float
     max_context: float = 0
@@ -30,6 +30,7 @@ class Service:
     acceptance: float = 0.0
     # False for a measured run, which does not say how tokens reached their experts.
     backend_is_known: bool = False
+    precedents: frozenset[str] = frozenset()  # what measured runs have tried
 
     @cached_property
     def stored(self) -> Checkpoint:

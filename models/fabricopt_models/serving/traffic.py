@@ -82,14 +82,17 @@ def _at_least(transfer: Transfer, least: Transfer) -> Transfer:
 def _expert_all_to_all(
     experts: Experts, copy_bytes: Floats, ranks: Floats, local: Floats, links: Links, prefill: bool
 ) -> Transfer:
-    """The mean of dispatch and combine. Prefill sends one copy to a domain, decode to an expert."""
+    """The mean of dispatch and combine. Decode sends a copy to each expert, and prefill only one to
+    each domain and each GPU."""
     domains = ranks / local
     copies: Floats | int = experts.top_k
+    local_copies = copies
     if prefill:
+        local_copies = expected_distinct(ranks, experts.top_k)
         reachable = np.ceil(domains * experts.top_groups / experts.groups)
         copies = expected_distinct(reachable, experts.top_k)
     return links.all_to_all(
-        scale_up_bytes=copy_bytes * experts.top_k * (1 - 1 / local),
+        scale_up_bytes=copy_bytes * local_copies * (1 - 1 / local),
         fabric_bytes=copy_bytes * copies * (1 - 1 / domains),
         ranks=ranks,
         local=local,

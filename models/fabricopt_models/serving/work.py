@@ -21,7 +21,10 @@ from fabricopt_models.serving.weights import layer_params
 # An array with an entry for each layout, or one number for all. A flag is 0 or 1.
 Values = Floats | float
 
+LOGIT_BYTES = 4
 SPARSE_KERNEL_HEADS = 64  # FlashMLA's sparse kernels pad fewer heads to this many
+# Softmax limits attention over a prompt, so FP8 gains little (aiconfigurator 0.12.0's timings).
+FP8_PROMPT_SPEEDUP = 1.2
 
 
 class Work:
@@ -63,9 +66,11 @@ class Work:
         self.layer_bytes = sum(each.bytes_per_param * params for each, params in parts)
         self.layer_flops = 2 * sum(params for _, params in parts)  # for each token
         self.head_bytes = head_params * stored.head.bytes_per_param
+        self.logit_bytes: Values = LOGIT_BYTES * llm.head_params / llm.hidden
         self.head_flops = 2 * head_params
         # The cache that each request reads, and its arithmetic.
-        self.cache_bytes, self.attention_flops = _attention(service, gpu, layouts, tokens, prefill)
+        attention = _attention(service, gpu, layouts, tokens, prefill)
+        self.cache_bytes, self.attention_flops, self.sparse_flops = attention
         self.state_bytes, self.state_flops = _recurrence(llm, layouts.tp, tokens, prefill)
         self.experts: Values = moe.count
         self.top_k: Values = moe.top_k
@@ -82,8 +87,11 @@ class Work:
         self.dense_rate: Values = self.layer_flops / dense_s
         self.expert_rate: Values = _rate(stored.experts, gpu)
         # Attention multiplies in FP8 where the cache is quantised and the GPU can.
-        in_fp8 = service.kv_dtype != "bf16"
-        self.attention_rate: Values = (in_fp8 and gpu.fp8_flops) or gpu.bf16_flops
+        fp8_rate = (service.kv_dtype != "bf16" and gpu.fp8_flops) or gpu.bf16_flops
+        over_prompt = min(fp8_rate, FP8_PROMPT_SPEEDUP * gpu.bf16_flops)
+        self.attention_rate: Values = over_prompt if prefill else fp8_rate
+        # Before Blackwell, the sparse kernels widen such a cache to BF16.
+        self.sparse_rate: Values = fp8_rate if gpu.fp4_flops else gpu.bf16_flops
         # These replace the fitted efficiencies, unless they are 0.
         self.stated_memory_efficiency: Values = traits.memory_efficiency
         self.stated_flop_efficiency: Values = traits.flop_efficiency
@@ -102,10 +110,12 @@ class Work:
         experts = stored.experts
         in_blocks = experts.dtype == "fp8" and experts.block > 1
         self.experts_widened: Values = experts.is_widened(gpu)
-        self.block_scaled: Values = (
-            in_blocks and stored == llm.checkpoint and not self.experts_widened
-        )
-        self.trtllm: Values = service.trtllm
+        self.trtllm: Values = service.engine == "trtllm"
+        self.vllm: Values = service.engine == "vllm"
+        # An MoE's publisher converts it to FP8 in blocks, and NVIDIA does so by whole tensors.
+        has_blocks = stored == llm.checkpoint or (bool(llm.experts) and not self.trtllm)
+        self.block_scaled: Values = in_blocks and has_blocks and not self.experts_widened
+        self.in_rack: Values = links.server.box.nodes > 1 and not traits.is_idealised
         self.amd: Values = gpu.vendor == "AMD"
         self.fp4_era: Values = gpu.fp4_flops is not None
 
@@ -135,13 +145,14 @@ def _rate(stored: Format, gpu: Gpu) -> float:
 
 def _attention(
     service: Service, gpu: Gpu, layouts: Layouts, tokens: float, prefill: bool
-) -> tuple[Floats, Floats]:
-    """The cache bytes that one request reads in a pass of this many tokens, and the FLOPs."""
+) -> tuple[Floats, Floats, Floats]:
+    """The cache bytes that one request reads in a pass of this many tokens, and the FLOPs of its
+    dense and of its sparse attention."""
     if prefill:
         context = service.input_tokens * (1 + service.prefix_hit_rate) / 2
     else:
         context = service.input_tokens + service.output_tokens / 2
-    read_bytes = flops = np.zeros_like(layouts.tp)
+    read_bytes = flops = sparse_flops = np.zeros_like(layouts.tp)
     for group in service.llm.attention:
         entries, heads = group.entries_read(context), group.heads / layouts.tp
         width = group.key_dim + group.value_dim if prefill else sum(group.decode_dims)
@@ -152,10 +163,13 @@ def _attention(
         own = heads * width * entries
         if indexer := group.indexer:  # every GPU of a TP group runs all its heads
             own = own + indexer.heads * indexer.head_dim * group.index_entries(context) / layouts.cp
-        flops = flops + 2 * group.layers * own * tokens
+        if group.sparse:
+            sparse_flops = sparse_flops + 2 * group.layers * own * tokens
+        else:
+            flops = flops + 2 * group.layers * own * tokens
         size_bytes = cached_bytes(service, gpu, group, layouts, entries * passes, context)
         read_bytes = read_bytes + group.layers * size_bytes
-    return read_bytes, flops
+    return read_bytes, flops, sparse_flops
 
 
 def _recurrence(llm: Llm, tp: Floats, tokens: float, prefill: bool) -> tuple[Floats, Floats]:

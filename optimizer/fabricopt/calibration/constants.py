@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NoReturn
@@ -26,6 +26,7 @@ from fabricopt.instance.document import Document
 from fabricopt.instance.hints import suggest
 from fabricopt_models.fitted import bounds_of
 from fabricopt_models.network.collective_constants import NEUTRAL, CollectiveConstants
+from fabricopt_models.serving.constants import NEUTRAL as SERVING_NEUTRAL
 from fabricopt_models.serving.constants import ServingConstants
 from fabricopt_models.training.constants import NEUTRAL as TRAINING_NEUTRAL
 from fabricopt_models.training.constants import TrainingConstants
@@ -37,7 +38,7 @@ LEAST_ROWS = 10  # fewer rows say too little about a class's error
 _ADDED_LATER: dict[str, Mapping[str, float]] = {
     "collectives": NEUTRAL,
     "training": TRAINING_NEUTRAL,
-    "serving": {"trtllm_layer": 1, "shared_layer_s": 0},
+    "serving": SERVING_NEUTRAL,
 }
 _FIX = "Use a file that `fabricopt calibrate` wrote."
 
@@ -56,6 +57,7 @@ class Evidence(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     errors: dict[str, Score] = {}
     ranges: dict[str, tuple[float, float]] = {}  # the least and the most that was measured
+    precedents: tuple[str, ...] = ()  # the techniques that the runs tried, and on what
 
     # A file holds both as lists of pairs, since an instance's keys are respelled when it is read.
     @field_serializer("errors", "ranges")
@@ -68,6 +70,11 @@ class Evidence(BaseModel):
         with suppress(TypeError, ValueError):
             return dict(value)
         return value
+
+    def beside(self, earlier: "Evidence | None") -> "Evidence":
+        """What earlier runs tried stays tried."""
+        tried = {*self.precedents, *(earlier.precedents if earlier else ())}
+        return self.model_copy(update={"precedents": tuple(sorted(tried))})
 
     def error(self, classes: Iterable[str]) -> float | None:
         """The error of the first of these classes with enough runs, or else of all runs."""
@@ -86,9 +93,15 @@ class Calibration:
     evidence: Mapping[str, Evidence] = field(default_factory=dict, hash=False)  # by kind
     own: tuple[str, ...] = ()  # the kinds that the user's file changes
 
+    @cached_property
+    def precedents(self) -> frozenset[str]:
+        return frozenset(self.evidence.get("serving", Evidence()).precedents)
+
     def section(self, kind: str) -> dict[str, Any]:
         """One kind's part of a calibration file."""
-        evidence = self.evidence.get(kind, Evidence()).model_dump(mode="json")
+        evidence = self.evidence.get(kind, Evidence()).model_dump(
+            mode="json", exclude_defaults=True
+        )
         return {"constants": dict(vars(getattr(self, kind))), **evidence}
 
     def embedded(self) -> dict[str, Any] | None:
@@ -146,7 +159,7 @@ def _overlaid(base: Calibration, data: Any) -> Calibration:
         evidence = dict(base.evidence)
         if rest := {key: value for key, value in section.items() if key != "constants"}:
             try:
-                evidence[kind] = Evidence.model_validate(rest)
+                evidence[kind] = Evidence.model_validate(rest).beside(evidence.get(kind))
             except ValidationError as error:
                 first = error.errors()[0]
                 key = ".".join(map(str, (kind, *first["loc"])))

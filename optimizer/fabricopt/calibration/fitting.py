@@ -2,8 +2,9 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy.optimize import least_squares
 from fabricopt.calibration.constants import Calibration, Evidence, Score
 from fabricopt.calibration.kind import Measurement, R, RowKind, relative_errors
 from fabricopt_models.arrays import Bools, Floats, Ints
-from fabricopt_models.fitted import bounds_of
+from fabricopt_models.fitted import fitted_bounds_of
 
 FOLDS = 5
 NOISE = 0.05  # a relative miss beyond this counts linearly, so that outliers do not steer
@@ -25,21 +26,37 @@ FROM_FIT = 0.1
 class FitResult:
     calibration: Calibration
     held_out: Mapping[str, Floats]  # each run's prediction by a fit that never saw its group
+    without: Mapping[Hashable, Calibration]  # that fit, for each group
 
 
-def fit(kind: RowKind[R], runs: Sequence[R], start: Calibration, spread: float) -> FitResult:
+def fit(
+    kind: RowKind[R],
+    runs: Sequence[R],
+    start: Calibration,
+    spread: float,
+    *,
+    folds: int = FOLDS,
+    near: Calibration | None = None,
+) -> FitResult:
     """Fits the constants of one kind, and cross-validates the fit.
 
-    If all runs are in one group, the held-out predictions are those of `start`.
+    The constants are drawn toward those of `start`. `near` only saves time: the search for them
+    sets out from there. If all runs are in one group, they are held out by keeping to `start`.
     """
-    problem = _LeastSquares(kind, runs, start, spread)
-    folds = _folds(runs)
+    problem, fold_of = _LeastSquares(kind, runs, start, spread), _folds(runs, folds)
+    whole = problem.solve(fold_of >= 0, near)
     held_out = {name: np.array(values) for name, values in problem.predict(start).items()}
-    for fold in range(folds.max() + 1) if folds.any() else ():
-        for name, values in problem.predict(problem.solve(folds != fold)).items():
-            held_out[name][folds == fold] = values[folds == fold]
-    evidence = {**start.evidence, kind.name: _evidence(runs, relative_errors(runs, held_out))}
-    return FitResult(replace(problem.solve(folds >= 0), evidence=evidence), held_out)
+    earlier, without = start.evidence.get(kind.name), {}
+    for fold in range(fold_of.max() + 1) if fold_of.any() else ():
+        rest = problem.solve(included := fold_of != fold, whole)
+        for name, values in problem.predict(rest).items():
+            held_out[name][~included] = values[~included]
+        tried = Evidence(precedents=_precedents(compress(runs, included))).beside(earlier)
+        rest = replace(rest, evidence={**start.evidence, kind.name: tried})
+        without |= {run.group: rest for run in compress(runs, ~included)}
+    evidence = _evidence(runs, relative_errors(runs, held_out)).beside(earlier)
+    whole = replace(whole, evidence={**start.evidence, kind.name: evidence})
+    return FitResult(whole, held_out, without)
 
 
 def fit_to_some(
@@ -59,9 +76,9 @@ class _LeastSquares:
         self.predict = kind.predictor(runs, start)
         self._name, self._start, self._spread = kind.name, start, spread
         self._constants = getattr(start, kind.name)
-        self._bounds = bounds_of(self._constants)
+        self._bounds = fitted_bounds_of(self._constants)
         self._low, self._high = np.array([each[:2] for each in self._bounds.values()], float).T
-        self._first = self._scaled(np.array([getattr(self._constants, n) for n in self._bounds]))
+        self._first = self._scaled_constants(start)
         self._quantities = list(self.predict(start))
         self._measured = np.array(
             [[run.measured.get(name, np.nan) for run in runs] for name in self._quantities]
@@ -71,7 +88,7 @@ class _LeastSquares:
         )
         self._weights[np.isnan(self._stacked(self._first))] = 0
 
-    def solve(self, included: Bools) -> Calibration:
+    def solve(self, included: Bools, near: Calibration | None = None) -> Calibration:
         used = (self._weights > 0) & included
         weights, count = self._weights[used], used.sum()
 
@@ -86,9 +103,8 @@ class _LeastSquares:
             rho[:, :count] = weights * np.array([2 * (root - 1), 1 / root, -0.5 / root**3])
             return rho
 
-        found = least_squares(
-            residuals, self._first, bounds=(0, 1), loss=loss, ftol=1e-4, max_nfev=60
-        )
+        first = self._scaled_constants(near) if near else self._first
+        found = least_squares(residuals, first, bounds=(0, 1), loss=loss, ftol=1e-4, max_nfev=60)
         rounded = [float(f"{value:.4g}") for value in self._values(found.x)]
         return self._calibration(np.clip(rounded, self._low, self._high))
 
@@ -103,6 +119,10 @@ class _LeastSquares:
 
     def _logarithms(self, values: Floats) -> Floats:
         return np.log(values, out=values.copy(), where=self._low > 0)
+
+    def _scaled_constants(self, calibration: Calibration) -> Floats:
+        constants = getattr(calibration, self._name)
+        return self._scaled(np.array([getattr(constants, name) for name in self._bounds]))
 
     def _scaled(self, values: Floats) -> Floats:
         low, high = self._logarithms(self._low), self._logarithms(self._high)
@@ -121,12 +141,12 @@ def _weight(kind: RowKind[R], run: R, quantity: str) -> float:
     return run.weight * (1 if first else kind.weights.get(quantity, 0))
 
 
-def _folds(runs: Sequence[Measurement]) -> Ints:
+def _folds(runs: Sequence[Measurement], folds: int) -> Ints:
     """The fold of each run. Groups are dealt out by a hash, so the rows' order does not matter."""
     groups = sorted(
         {run.group for run in runs}, key=lambda g: hashlib.sha256(repr(g).encode()).digest()
     )
-    fold = {group: place % FOLDS for place, group in enumerate(groups)}
+    fold = {group: place % folds for place, group in enumerate(groups)}
     return np.array([fold[run.group] for run in runs])
 
 
@@ -143,4 +163,9 @@ def _evidence(runs: Sequence[Measurement], errors: Floats) -> Evidence:
             for name, each in sorted(by_class.items())
         },
         ranges={name: (min(each), max(each)) for name, each in sorted(by_trait.items())},
+        precedents=_precedents(runs),
     )
+
+
+def _precedents(runs: Iterable[Measurement]) -> tuple[str, ...]:
+    return tuple(sorted({each for run in runs for each in run.precedents}))

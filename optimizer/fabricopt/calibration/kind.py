@@ -22,6 +22,7 @@ class Measurement:
     group: Hashable  # cross-validation holds out whole groups
     weight: float = 1.0  # its weight in a fit
     classes: tuple[str, ...] = ()  # the error is also kept for each of these
+    precedents: frozenset[str] = frozenset()  # what it shows to have been tried
     traits: Mapping[str, float] = field(default_factory=dict)  # their measured ranges are kept
 
 

@@ -101,18 +101,23 @@ class PoolSearch:
         ]
         replica = replica_of(job, links, layouts, role)
         dp, pp = replica.layouts.dp, replica.layouts.pp
-        if pinned := pinned_concurrencies(job, role):
-            tried = np.outer(pinned, np.ones_like(dp))
-        elif role == "prefill":
-            tried = np.vstack([dp, np.outer(prefill_batch_sizes(job.service), pp * dp)])
+        if role == "prefill":
+            every = np.vstack([dp, np.outer(prefill_batch_sizes(job.service), pp * dp)])
         else:
-            tried = np.outer(np.arange((replica.max_concurrency / dp).max(initial=1)) + 1, dp)
+            every = np.outer(np.arange((replica.max_concurrency / dp).max(initial=1)) + 1, dp)
+        pinned = pinned_concurrencies(job, role)
+        tried = np.outer(pinned, np.ones_like(dp)) if pinned else every
         shares = job.counted_shares(self._server, role, replica.layouts)
-        rates = replica_tokens_per_s(job, replica, tried) * shares
+        rates = replica_tokens_per_s(job, replica, tried)
+        most = (
+            replica_tokens_per_s(job, replica, every).max(axis=0) if pinned else rates.max(axis=0)
+        )
+        trusted = np.where(replica.discount > 0, most * (1 - replica.discount), np.inf)
+        batches, rates = rates.argmax(axis=0), np.minimum(rates, trusted) * shares
         return [
             (
                 PoolChoice(role, layout, int(tried[best, column]), 1, job.number),
                 float(rates[best, column]),
             )
-            for column, (layout, best) in enumerate(zip(layouts, rates.argmax(axis=0), strict=True))
+            for column, (layout, best) in enumerate(zip(layouts, batches, strict=True))
         ]

@@ -1,6 +1,7 @@
 """How far a design's predicted performance can be trusted."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,21 +11,27 @@ from fabricopt.calibration.serving.classes import (
     classes_of,
     family_of,
     mechanisms_of,
+    setup_of,
     traits_of,
+    unseen_setups_of,
 )
 from fabricopt.fleet.pools import PoolChoice
 from fabricopt.instance.hints import either
-from fabricopt_models.arrays import Floats
 from fabricopt_models.hardware.parts import Server
 from fabricopt_models.network.collectives import Links
 from fabricopt_models.network.congestion import Pattern
-from fabricopt_models.serving.layout import Layouts, Role
+from fabricopt_models.serving.layout import Role
+from fabricopt_models.serving.precedent import ANY_RUN, missing_share, untried
+from fabricopt_models.serving.replica import Replica
 from fabricopt_models.serving.service import Service
 
 MARGIN = 1.25  # a figure within this factor of the measured range counts as inside it
 CONGESTED = 1.1  # a smaller slowdown of its traffic is lost in the expected error
 # Per GPU, in the shipped runs that cross a fabric. The H20 alone has half of it.
 MEASURED_GBPS = 400
+SPREAD_PER_ERROR = 1.25  # of a normal distribution, over its mean absolute error
+PREFILL_ERROR = 1.5  # against decode: engines differ more there
+LEAST_ERROR = 0.04  # about as much as two runs of one deployment differ by
 
 
 def expected_error(
@@ -48,11 +55,28 @@ def expected_error(
     return own.error if own.rows >= LEAST_ROWS else max(own.error, error)
 
 
-def throughput_spread(
-    calibration: Calibration, service: Service, server: Server, role: Role, layouts: Layouts
-) -> Floats:
-    """The standard deviation of the logarithm of each layout's real throughput."""
-    return np.asarray(0.2 + 0.05 * np.log2(layouts.pp))
+def time_spread(calibration: Calibration, service: Service, server: Server, role: Role) -> float:
+    """The standard deviation of the logarithm of a replica's real times, whatever its layout.
+
+    It starts from the misses on setups that the fit never saw, and each gap in what was measured
+    adds as much variance again. A user's own runs of this model on this GPU stand in for all that.
+    """
+    evidence = [each.evidence["serving"] for each in (shipped(), calibration)]
+    error = evidence[0].errors[unseen_setups_of(service.llm)].error
+    own = (
+        evidence[1].errors.get(setup_of(service, server)) if "serving" in calibration.own else None
+    )
+    is_known = any(f"gpu {server.gpu.id}" in each.errors for each in evidence)
+    longest = max(x.ranges["input tokens"][1] for x in evidence if "input tokens" in x.ranges)
+    gaps = max(math.log2(service.input_tokens / longest), 0) + (server.box is not server)
+    if own:  # a few runs can agree by luck
+        error = max(own.error, LEAST_ERROR if own.rows >= LEAST_ROWS else error)
+    else:
+        gaps += 2 * missing_share(ANY_RUN, service, server) + 2 * (not is_known)
+        gaps += bool(service.draft_tokens) / 2  # the runs do not say how many drafts were kept
+    return (
+        SPREAD_PER_ERROR * error * (PREFILL_ERROR if role == "prefill" else 1) * math.sqrt(1 + gaps)
+    )
 
 
 def unmeasured(
@@ -94,6 +118,18 @@ def gap_warnings(gaps: list[str], role: str, in_fleet: bool) -> Iterator[str]:
             yield f"No measured run has {gap}, so the error may be larger. Benchmark it."
     elif gaps:
         yield (
-            f"The {role} pool may miss by more than the expected error: no measured run has "
-            f"{either(gaps)}. Benchmark it, and fit to the result with `fabricopt calibrate`."
+            f"The {role} pool is an extrapolation: no measured run has {either(gaps)}. "
+            "Benchmark it, and fit to the result with `fabricopt calibrate`."
+        )
+
+
+def discount_warnings(replicas: Sequence[Replica]) -> Iterator[str]:
+    techniques = [
+        name for x in replicas for name in untried(x.service, x.links.server, x.role, x.layouts)
+    ]
+    if discount := max(float(each.discount[0]) for each in replicas):
+        yield (
+            f"The throughput is discounted by up to {discount:.0%}: no measured run has "
+            f"{either(dict.fromkeys(techniques))} for such a model on such GPUs. A calibration "
+            "to your own benchmark lifts that."
         )

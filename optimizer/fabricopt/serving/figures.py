@@ -10,8 +10,9 @@ from fabricopt.design.limits import NEAR, ceiling
 from fabricopt.design.proof import Constraint
 from fabricopt.fleet.pools import Deployment
 from fabricopt.fleet.result import KvTransfer, Performance, Pool
-from fabricopt.serving.accuracy import expected_error, gap_warnings, unmeasured
+from fabricopt.serving.accuracy import discount_warnings, expected_error, gap_warnings, unmeasured
 from fabricopt.serving.context_figures import Context
+from fabricopt.serving.nearest import nearest_serving_run
 from fabricopt.serving.pools import launching_engines
 from fabricopt.serving.running import RunningPool, running_pool
 from fabricopt.serving.streams import pool_streams
@@ -63,13 +64,14 @@ class ServingFigures:
             expected_error=expected_error(
                 self._calibration, self.job.service, self._links, last.choice
             ),
+            nearest_run=nearest_serving_run(self.job.service, self.running),
             kv_transfer=self._kv_transfer(),
         )
 
     def constraints(self) -> Iterator[Constraint]:
         pools = self.running
         first, last = pools[0], pools[-1]
-        fuller = last.timing(more_requests=last.choice.layout.dp)
+        fuller = last.timing(more_requests=last.headroom + last.choice.layout.dp)
         latencies = [
             ("tpot", float(last.timing().tpot_s[0]), float(fuller.tpot_s[0]), self.job.tpot_s),
             ("ttft", first.ttft_s, float(fuller.ttft_s[0]), self.job.ttft_s),
@@ -82,7 +84,7 @@ class ServingFigures:
             name = "memory" if len(pools) == 1 else f"memory_{pool.choice.role}"
             used_gb, next_gb = (
                 pool.memory_bytes() / 1e9,
-                pool.memory_bytes(pool.choice.layout.dp) / 1e9,
+                pool.memory_bytes(pool.headroom + pool.choice.layout.dp) / 1e9,
             )
             yield ceiling(name, used_gb, pool.replica.memory.usable_bytes / 1e9, "GB", next_gb)
         if transfer := self._kv_transfer():
@@ -99,6 +101,7 @@ class ServingFigures:
                 )
             gaps = unmeasured(self._calibration, self.job.service, self._links, pool.choice)
             yield from gap_warnings(gaps, pool.choice.role, self._in_fleet)
+        yield from discount_warnings([pool.replica for pool in self.running])
 
     def _figures(self, pool: RunningPool) -> Pool:
         choice, layout, job = pool.choice, pool.choice.layout, self.job
@@ -113,6 +116,7 @@ class ServingFigures:
             redundant_experts=-experts.count % layout.ep if experts else 0,
             max_context=self._context.tokens,
             concurrency=pool.concurrency,
+            discount=float(pool.replica.discount[0]),
             draft_tokens=0 if choice.role == "prefill" else job.service.draft_tokens,
             memory_gb=pool.memory_bytes() / 1e9,
             engines=list(launching_engines(job, self._links.server, choices)),

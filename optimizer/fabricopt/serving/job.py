@@ -15,13 +15,13 @@ from fabricopt.fleet.job import Figures, Job, Supplies
 from fabricopt.fleet.pools import Deployment, PoolChoice
 from fabricopt.instance.instance import Instance
 from fabricopt.serving import rows
-from fabricopt.serving.accuracy import throughput_spread
 from fabricopt.serving.causes import serving_cause
 from fabricopt.serving.context import runs_somewhere
 from fabricopt.serving.figures import ServingFigures
 from fabricopt.serving.layouts import launchable_layouts
 from fabricopt.serving.menu import LayoutMenu
 from fabricopt.serving.pools import best_points, launching_engines, pool_tokens_per_s, replica_of
+from fabricopt.serving.spread import throughput_spread
 from fabricopt.serving.supply import PoolSupply
 from fabricopt.serving.workload import Serving
 from fabricopt_models.arrays import Floats
@@ -68,7 +68,7 @@ class ServingJob(Job):
             llm=workload.llm,
             constants=instance.calibration.serving,
             dtype=workload.dtype,
-            trtllm=workload.searched_engines == ("trtllm",),
+            engine=workload.searched_engines[0] if len(workload.searched_engines) == 1 else "",
             kv_dtype=workload.kv_dtype,
             input_tokens=workload.input_tokens,
             output_tokens=workload.output_tokens,
@@ -78,6 +78,7 @@ class ServingJob(Job):
             draft_tokens=speculative.draft_tokens if speculative else 0,
             acceptance=speculative.acceptance if speculative else 0,
             backend_is_known=True,
+            precedents=instance.calibration.precedents,
         )
         poolings = {None: (SHARED, SEPARATE), False: (SHARED,), True: (SEPARATE,)}
         job = cls(
@@ -116,7 +117,7 @@ class ServingJob(Job):
         return "decode" if self.shares_servers else role
 
     def spreads(self, server: Server, role: Role, layouts: Layouts) -> Floats:
-        return throughput_spread(self.calibration, self.service, server, role, layouts)
+        return throughput_spread(self, server, role, layouts)
 
     def counted_share(self, server: Server, pool: PoolChoice) -> float:
         return self._share_at(self.deviations, server, pool)

@@ -55,19 +55,35 @@ def replica_tokens_per_s(job: ServingJob, replica: Replica, concurrency: Floats)
 
 
 def best_points(job: ServingJob, replica: Replica) -> tuple[Floats, Floats]:
-    """For each layout, the concurrency with the most tokens/s within the limits, and that rate."""
-    layouts, every = replica.layouts, np.arange(len(replica.layouts.dp))
-    listed: list[Floats] = []
+    """For each layout, its best concurrency within the limits, and the tokens/s to plan on."""
     if pinned := pinned_concurrencies(job, replica.role):
-        listed = [np.full_like(layouts.dp, each) for each in pinned]
-    elif replica.role == "prefill":
-        sizes = prefill_batch_sizes(job.service)
-        listed = [layouts.dp, *(size * layouts.pp * layouts.dp for size in sizes)]
-    if listed:
-        table = np.array(listed)
-        rates = replica_tokens_per_s(job, replica, table)
-        best = rates.argmax(axis=0)
-        return table[best, every], rates[best, every]
+        table = np.outer(pinned, np.ones_like(replica.layouts.dp))
+        concurrency, rates = _best_listed(job, replica, table)
+        return concurrency, np.minimum(rates, trusted_tokens_per_s(job, replica))
+    concurrency, rates = predicted_best(job, replica)
+    return concurrency, rates * (1 - replica.discount)
+
+
+def trusted_tokens_per_s(job: ServingJob, replica: Replica) -> Floats:
+    """The most that an untried layout is loaded with, at any concurrency."""
+    if not replica.discount.any():
+        return np.full_like(replica.discount, np.inf)
+    discounted = predicted_best(job, replica)[1] * (1 - replica.discount)
+    return np.where(replica.discount > 0, discounted, np.inf)
+
+
+def _best_listed(job: ServingJob, replica: Replica, table: Floats) -> tuple[Floats, Floats]:
+    rates = replica_tokens_per_s(job, replica, table)
+    best, every = rates.argmax(axis=0), np.arange(table.shape[1])
+    return table[best, every], rates[best, every]
+
+
+def predicted_best(job: ServingJob, replica: Replica) -> tuple[Floats, Floats]:
+    """The concurrency with the most tokens/s and that rate, with no pin and no discount."""
+    layouts, every = replica.layouts, np.arange(len(replica.layouts.dp))
+    if replica.role == "prefill":
+        batches = np.outer(prefill_batch_sizes(job.service), layouts.pp * layouts.dp)
+        return _best_listed(job, replica, np.vstack([layouts.dp, batches]))
 
     # Latency and throughput both rise with the batch, so close in on the largest that is allowed.
     probes = min(max(POINTS_AT_ONCE // max(len(every), 1), 1), MOST_PROBES)
@@ -91,7 +107,8 @@ def pool_tokens_per_s(job: ServingJob, links: Links, pool: PoolChoice) -> float:
 @lru_cache(maxsize=1024)  # a fleet has the same replicas in many periods
 def _of_one_replica(job: ServingJob, links: Links, role: Role, layout: Layout, batch: int) -> float:
     replica = replica_of(job, links, [layout], role)
-    return float(replica_tokens_per_s(job, replica, np.array([float(batch)]))[0])
+    rate = replica_tokens_per_s(job, replica, np.array([float(batch)]))
+    return float(np.minimum(rate, trusted_tokens_per_s(job, replica))[0])
 
 
 def launching_engines(job: ServingJob, server: Server, pools: Sequence[PoolChoice]) -> list[Engine]:

@@ -39,6 +39,9 @@ def add_serving(model: Model, job: ServingJob, links: Links, layouts: Sequence[R
             if limit < LOOSEST_KV_LIMIT * each.point.tokens_per_s:
                 most = limit * each.scale * each.replicas
                 model.require("kv_transfer", each.key, each.throughput <= most)
+        for each in compress(own, replica.discount):
+            most = each.point.tokens_per_s * each.scale * each.replicas
+            model.require("untried_layout", each.key, each.throughput <= most)
     if by_role.keys() - {"colocated"}:
         _add_pairs(model, job, links.server, by_role["prefill"], by_role["decode"])
 

@@ -27,6 +27,7 @@ class RunningPool:
     replica: Replica
     concurrency: int
     tokens_per_s: float  # of one replica
+    headroom: int = 0  # the requests that it leaves out because its layout is untried
 
     def timing(self, more_requests: int = 0) -> Timing:
         return self.replica.timing(np.array([float(self.concurrency + more_requests)]))
@@ -84,10 +85,14 @@ def running_pool(
     job: ServingJob, links: Links, pool: PoolChoice, tokens_per_s: float
 ) -> RunningPool:
     replica = replica_of(job, links, [pool.layout], pool.role)
-    rate, concurrency = tokens_per_s / pool.replicas, pool.concurrency
-    if pool.role == "decode" and not pinned_concurrencies(job, pool.role):
-        # It holds only as many requests as reach it.
-        batches = range(pool.layout.dp, concurrency, pool.layout.dp)
-        rates = replica.timing(np.array(batches, dtype=float)).tokens_per_s.tolist()
-        concurrency = [*batches, concurrency][bisect_left(rates, rate * (1 - 1e-12))]
-    return RunningPool(pool, replica, concurrency, rate)
+    rate, discount = tokens_per_s / pool.replicas, float(replica.discount[0])
+    adapts = pool.role == "decode" or (pool.role == "colocated" and discount > 0)
+    if not adapts or pinned_concurrencies(job, pool.role):
+        return RunningPool(pool, replica, pool.concurrency, rate)
+    # It holds only as many requests as reach it.
+    batches = [*range(pool.layout.dp, pool.concurrency, pool.layout.dp), pool.concurrency]
+    rates = replica.timing(np.array(batches[:-1], dtype=float)).tokens_per_s.tolist()
+    held, undiscounted = (
+        batches[bisect_left(rates, each * (1 - 1e-12))] for each in (rate, rate / (1 - discount))
+    )
+    return RunningPool(pool, replica, held, rate, headroom=undiscounted - held)

@@ -35,6 +35,7 @@ def _sglang_lacks_fp8(setting: Setting) -> bool:
 
 def _trtllm_lacks(setting: Setting) -> bool:
     least = {"bf16": 0, "fp8": ADA, "fp8-blocks": HOPPER, "int4": AMPERE}
+    least |= {"mxfp4": HOPPER} if setting.family == "gpt_oss" else {}
     return any(
         each == "int8"
         or setting.capability < least.get(each, BLACKWELL)
@@ -100,8 +101,8 @@ WEIGHT_RULES: tuple[EngineRule[[Setting]], ...] = (
     EngineRule(
         "trtllm-weights",
         TRTLLM,
-        "FP8 needs Ada, or Hopper for blocks. FP4 and MXFP8 need Blackwell, INT4 needs an earlier "
-        "GPU, and there is no INT8",
+        "FP8 needs Ada, or Hopper for blocks. FP4 and MXFP8 need Blackwell, though gpt-oss runs on "
+        "Hopper. INT4 needs an earlier GPU, and there is no INT8",
         IN_TRTLLM("docs/source/features/quantization.md"),
         "dtype",
         _trtllm_lacks,

@@ -1,21 +1,26 @@
 """Rows of measured serving runs, timed by the code that `solve` uses."""
 
+from collections.abc import Iterator
 from typing import get_args
 
 from fabricopt.calibration.hardware import fabric_of, server_with
 from fabricopt.calibration.kind import RowKind
 from fabricopt.calibration.records import Record, Refusal
-from fabricopt.calibration.serving.classes import classes_of, mechanisms_of, traits_of
+from fabricopt.calibration.serving.classes import classes_of, mechanisms_of, setup_of, traits_of
 from fabricopt.calibration.serving.columns import layout_of, measured_of, overlaps_of, service_of
 from fabricopt.calibration.serving.predictor import predictor
 from fabricopt.calibration.serving.runs import RATE, MeasuredPool, ServingMeasurement
+from fabricopt_models.hardware.parts import Server
 from fabricopt_models.network.collectives import Links
 from fabricopt_models.serving.cache import kv_bytes_per_request
 from fabricopt_models.serving.deepep import needs_joined_rails
 from fabricopt_models.serving.layout import Layouts, Role
 from fabricopt_models.serving.menu import MAX_PREFILL_BATCH_TOKENS
+from fabricopt_models.serving.precedent import shown_by
 from fabricopt_models.serving.service import Service
 from fabricopt_models.serving.weights import weight_bytes_per_gpu
+
+KEPT_BACK = 0.12  # of a GPU's memory, for its workspace and to spare
 
 
 def read(record: Record) -> ServingMeasurement:
@@ -44,8 +49,10 @@ def read(record: Record) -> ServingMeasurement:
         classes=(
             *classes_of(service, server, layout, last.role),
             f"model {service.llm.name}",
+            setup_of(service, server),
             *mechanisms_of(service, server, layout),
         ),
+        precedents=frozenset(x for pool in pools for x in _shown_by(service, server, pool)),
         traits=traits_of(service, layout, min(concurrency, last.room) / last.replicas),
         # Prefill rows are few, and nothing else shows a prefill pool at full load.
         weight=5 if role == "prefill" else 1,
@@ -54,6 +61,10 @@ def read(record: Record) -> ServingMeasurement:
         pools=pools,
         concurrency=concurrency,
     )
+
+
+def _shown_by(service: Service, server: Server, pool: MeasuredPool) -> Iterator[str]:
+    return shown_by(service.llm, server, pool.role, Layouts.of(pool.layouts[:1], server.gpus))
 
 
 def _deployment_pools(record: Record) -> dict[Role, str]:
@@ -77,6 +88,9 @@ def _pool(record: Record, service: Service, links: Links, role: Role, prefix: st
     room = free_bytes // kv_bytes_per_request(service, gpu, alone, context)[0] * layout.dp
     if room < 1:
         raise Refusal(f"the weights and one request do not fit in {layout.gpus} x {gpu.id}.")
+    # Engines keep some memory back, but less where a run barely fits.
+    cache_bytes = max(free_bytes - KEPT_BACK * gpu.memory_bytes, free_bytes / 2)
+    room = max(room * cache_bytes // free_bytes, 1)
     replicas = record.count(f"{prefix}workers", 1) if prefix else 1
     room = min(room, record.number(f"{prefix}max_batch", room))
     layouts = tuple(layout._replace(overlap=each) for each in overlaps_of(record, layout, prefix))

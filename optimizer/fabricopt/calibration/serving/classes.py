@@ -1,13 +1,24 @@
 """The kinds of serving run whose errors and ranges a calibration keeps."""
 
 from fabricopt_models.hardware.parts import Server
+from fabricopt_models.llm import Llm
 from fabricopt_models.llm.attention import Attention
 from fabricopt_models.llm.latent import LatentAttention
 from fabricopt_models.serving.layout import Layout, Role
+from fabricopt_models.serving.precedent import kind_of
 from fabricopt_models.serving.service import Service
 
 WIDE_GPUS = 16
 UNSEEN = "worst family held out"  # the class whose error a mechanism with no runs is given
+
+
+def setup_of(service: Service, server: Server) -> str:
+    return f"{kind_of(service.llm)} in {service.dtype}, {server.gpu.id}"
+
+
+def unseen_setups_of(llm: Llm) -> str:
+    """The class whose error is that of a model, GPU and precision which the fit never saw."""
+    return f"setup held out, {'MoE' if llm.experts else 'dense'}"
 
 
 def family_of(service: Service, layout: Layout) -> str:

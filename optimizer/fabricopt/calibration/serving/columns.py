@@ -43,7 +43,7 @@ def service_of(record: Record, role: Role) -> Service:
     return Service(
         dtype=dtype,
         kv_dtype=kv_dtype,
-        trtllm=bool(re.search("trt|tensorrt", record.text("engine").casefold())),
+        engine=_engine(record),
         input_tokens=record.number("input_tokens"),
         output_tokens=record.number("output_tokens", 1 if role == "prefill" else None),
         draft_tokens=draft_tokens,
@@ -51,6 +51,12 @@ def service_of(record: Record, role: Role) -> Service:
         prefix_hit_rate=shares["prefix_hit_rate"],
         llm=llm_named(record),
     )
+
+
+def _engine(record: Record) -> str:
+    typed = record.text("engine").casefold()
+    names = {"trt": "trtllm", "tensorrt": "trtllm", "vllm": "vllm", "sglang": "sglang"}
+    return next((engine for word, engine in names.items() if word in typed), "")
 
 
 def _kv_dtype(record: Record, default: Dtype) -> Dtype:

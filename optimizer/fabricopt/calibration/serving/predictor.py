@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
-from itertools import product
+from itertools import groupby, product
 
 import numpy as np
 
@@ -12,11 +12,13 @@ from fabricopt.calibration.kind import Predictor
 from fabricopt.calibration.serving.runs import RATE, ServingMeasurement
 from fabricopt.grouping import grouped
 from fabricopt_models.arrays import Floats
+from fabricopt_models.network.collectives import Links
 from fabricopt_models.serving.closed_loop import Load, settle
 from fabricopt_models.serving.constants import ServingConstants
 from fabricopt_models.serving.generation import Generation
 from fabricopt_models.serving.layout import Layouts
 from fabricopt_models.serving.prefill import Prefill
+from fabricopt_models.serving.service import Service
 from fabricopt_models.serving.work import Work, stacked
 
 QUANTITIES = ("tpot_ms", "ttft_ms", RATE)
@@ -25,7 +27,9 @@ Figures = dict[str, Floats]
 
 def predictor(runs: Sequence[ServingMeasurement], start: Calibration) -> Predictor:
     runs = [replace(run, links=replace(run.links, constants=start.collectives)) for run in runs]
-    kinds = grouped(range(len(runs)), lambda place: tuple(x.role for x in runs[place].pools))
+    sweeps = grouped(range(len(runs)), lambda place: _conditions(runs[place]))
+    by_sweep = (place for _, places in sweeps for place in places)
+    kinds = grouped(by_sweep, lambda place: tuple(pool.role for pool in runs[place].pools))
     batches = [(places, Batch([runs[place] for place in places])) for _, places in kinds]
 
     def predict(calibration: Calibration) -> Figures:
@@ -92,7 +96,14 @@ class Batch:
 
     def _work(self, pool: int, *, prefill: bool) -> Work:
         works = []
-        for run, choices in zip(self._runs, self._choices, strict=True):
-            layouts = Layouts.of([each[pool] for each in choices], run.links.server.gpus)
-            works.append(Work(run.service, layouts, run.links, prefill=prefill))
+        runs = zip(self._runs, self._choices, strict=True)
+        for (service, links), sweep in groupby(runs, lambda each: _conditions(each[0])):
+            layouts = (each[pool] for _, choices in sweep for each in choices)
+            arrays = Layouts.of(layouts, links.server.gpus)
+            works.append(Work(service, arrays, links, prefill=prefill))
         return stacked(works)
+
+
+def _conditions(run: ServingMeasurement) -> tuple[Service, Links]:
+    """Neighbouring runs that share these are counted as one array, which is far quicker."""
+    return run.service, run.links

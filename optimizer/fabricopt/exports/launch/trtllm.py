@@ -58,6 +58,9 @@ def engine_config(replica: ServingReplica) -> dict[str, object]:
     if replica.role != "prefill":
         batch = replica.requests_per_stage
         config["cuda_graph_config"] = {"enable_padding": True, "max_batch_size": batch}
+    if replica.role == "colocated" and replica.layout.dp > 1:  # as the measured runs do
+        balance = {"enable_balance": True, "batching_wait_iters": 0, "timeout_iters": 60}
+        config["attention_dp_config"] = balance
     if replica.role != "colocated":
         config["cache_transceiver_config"] = {"backend": "NIXL"}
         config["disable_overlap_scheduler"] = replica.role == "prefill"

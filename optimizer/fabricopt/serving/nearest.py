@@ -1,0 +1,60 @@
+"""The published serving run that is most like a design's."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+from importlib.resources import files
+from math import log2
+
+from fabricopt.fleet.result import NearestRun
+from fabricopt.serving.running import RunningPool
+from fabricopt_models.serving.precedent import generation_of, kind_of
+from fabricopt_models.serving.service import Service
+
+
+@dataclass(frozen=True, kw_only=True)
+class PublishedRun(NearestRun):
+    """With the figures by which runs are compared."""
+
+    kind: str
+    params: float
+    active_params: float
+    generation: str
+    input_tokens: float
+    output_tokens: float
+    drafts: bool
+    tpot_ms: float
+
+
+@cache
+def published_runs() -> list[PublishedRun]:
+    path = files("fabricopt.instances") / "fitted" / "serving_runs.json"
+    return [PublishedRun(**each) for each in json.loads(path.read_bytes())]
+
+
+def nearest_serving_run(service: Service, pools: Sequence[RunningPool]) -> NearestRun:
+    llm, server = service.llm, pools[-1].replica.links.server
+    kind, generation = kind_of(llm), generation_of(server)
+    params, active_params = llm.total_params, llm.active_params
+    tpot_ms = float(pools[-1].timing().tpot_s[0]) * 1000
+
+    def distance(other: PublishedRun) -> float:
+        """In doublings of TPOT. The weights are a judgement."""
+        return (
+            1.5 * (other.kind != kind)
+            + abs(log2(other.params / params))
+            + abs(log2(other.active_params / active_params))
+            + (other.gpu != server.gpu.id)
+            + sum(
+                x != y for x, y in zip(other.generation.split(), generation.split(), strict=False)
+            )
+            + 0.7 * (other.dtype != service.dtype)
+            + 0.3 * abs(log2(other.input_tokens / service.input_tokens))
+            + 0.2 * abs(log2(other.output_tokens / service.output_tokens))
+            + 0.5 * (other.drafts != bool(service.draft_tokens))
+            + abs(log2(other.tpot_ms / tpot_ms))
+        )
+
+    found = min(published_runs(), key=distance)
+    return NearestRun(**{each.name: getattr(found, each.name) for each in fields(NearestRun)})

@@ -1,0 +1,52 @@
+"""How widely a layout's real throughput may lie around its estimate."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from statistics import NormalDist
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fabricopt.calibration.serving.classes import WIDE_GPUS
+from fabricopt.serving.accuracy import time_spread
+from fabricopt.serving.pools import predicted_best
+from fabricopt_models.arrays import Floats
+from fabricopt_models.hardware.parts import Server
+from fabricopt_models.network.collectives import Links
+from fabricopt_models.network.topology.profile import Profile
+from fabricopt_models.serving.layout import Layouts, Role
+from fabricopt_models.serving.replica import Replica
+
+if TYPE_CHECKING:
+    from fabricopt.serving.job import ServingJob
+
+DEVIATIONS = NormalDist().inv_cdf(0.9)  # from the estimate to either end of its range
+MOST_LEVERAGE = 6  # for a limit so tight that a slower replica could not keep it at all
+
+
+def throughput_spread(job: ServingJob, server: Server, role: Role, layouts: Layouts) -> Floats:
+    """The standard deviation of the logarithm of each layout's real throughput.
+
+    A slower replica must also take fewer requests to keep its SLOs, so its throughput moves by
+    more than its times do, and most where a limit is tight.
+    """
+    links = Links(server, Profile.fastest_for(server), job.calibration.collectives)
+    replica, of_times = (
+        Replica(job.service, layouts, links, role),
+        time_spread(job.calibration, job.service, server, role),
+    )
+    slowdown = float(np.exp(DEVIATIONS * of_times))
+    fast, slow = (_best_if_slower(job, replica, each) for each in (1 / slowdown, slowdown))
+    ratio = np.divide(fast, slow, out=np.full_like(fast, np.inf), where=slow > 0)
+    leverage = np.clip(np.log(ratio) / np.log(slowdown**2), 1, MOST_LEVERAGE)
+    # Wide replicas depend on tuning the most: two teams' runs of one differ severalfold.
+    width = np.sqrt(1 + (layouts.gpus >= WIDE_GPUS) / 2 + (layouts.gpus > layouts.piece))
+    # The range reaches up to what was predicted before the discount.
+    return np.hypot(width * leverage * of_times, np.log(1 - replica.discount) / DEVIATIONS)
+
+
+def _best_if_slower(job: ServingJob, replica: Replica, slowdown: float) -> Floats:
+    """To take longer within the SLOs is as hard as to keep tighter ones."""
+    tighter = replace(job, tpot_s=job.tpot_s / slowdown, ttft_s=job.ttft_s / slowdown)
+    return predicted_best(tighter, replica)[1] / slowdown
