@@ -169,6 +169,7 @@ def replica_errors(study: Study, errors: Figures) -> dict[str, Floats]:
 def deployment_errors(study: Study, errors: Figures) -> dict[str, Floats]:
     pools = {"shared pools": "false", "separate pools": "true"}
     quantities = {"Tokens/s": RATE, "TPOT": "tpot_ms", "TTFT": "ttft_ms"}
+    quantities |= {"p99 TPOT": "tpot_p99_ms", "p99 TTFT": "ttft_p99_ms"}
     return {
         f"{title}, {name}": known(errors[quantity][study.among(DEPLOYMENTS, disaggregated=flag)])
         for title, quantity in quantities.items()

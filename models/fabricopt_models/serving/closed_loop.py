@@ -1,7 +1,7 @@
-"""Separate pools under a benchmark's clients, each of which sends again as soon as it is answered.
+"""A deployment under a benchmark's clients, each of which sends again as soon as it is answered.
 
 By Little's law, the clients are the rate of requests times their TTFT and their decoding. The rate
-settles where that holds, so the slower pool sets it, and the other runs below its capacity.
+settles where that holds, so of two pools the slower sets it, and the other is not full.
 """
 
 from typing import NamedTuple
@@ -32,7 +32,20 @@ class Settled(NamedTuple):
     wave_s: Floats  # to prefill one prompt of every client, as when a benchmark starts
 
 
-def settle(prefill: Prefill, decode: Generation, load: Load, fit: ServingConstants) -> Settled:
+def settle_shared(pool: Generation, load: Load) -> Settled:
+    running = np.minimum(load.clients, load.room)  # the rest wait for room in the cache
+    busy_replicas = np.clip(running, 1, load.decode_replicas)
+    timing = pool.timing(running / busy_replicas)
+    rate = timing.tokens_per_s * busy_replicas
+    waited_s = (load.clients - running) * pool.work.output_tokens / rate
+    return Settled(
+        rate, timing.tpot_s, timing.ttft_s + waited_s, pool.wave_s(running / busy_replicas)
+    )
+
+
+def settle_separate(
+    prefill: Prefill, decode: Generation, load: Load, fit: ServingConstants
+) -> Settled:
     work, clients = prefill.work, load.clients
     prompts = np.floor(BATCH_SHARES * MAX_PREFILL_BATCH_TOKENS / work.input_tokens)
     pace = prefill.pace(np.maximum(prompts * work.pp, 1) * work.dp)

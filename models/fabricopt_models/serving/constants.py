@@ -101,9 +101,12 @@ class ServingConstants:
     handover_steps: float = constant(
         10, 0, 30, "idle decode steps, to route a request and hand it on"
     )
-    wave_share: float = constant(
-        0.1, 0, 0.5, "of a benchmark's clients, whose prompts a request waits for"
-    )
+
+    # A benchmark's clients, which all start at once
+    wave_share: float = constant(0.1, 0, 0.5, "of them, whose prompts a request waits for")
+    tail_wave_share: float = constant(0.9, 0.3, 1.5, "more of them, at the 99th percentile")
+    tail_tpot: float = constant(1.1, 1, 1.5, "the 99th percentile of TPOT over its mean")
+    tail_drafts: float = constant(1.1, 1, 1.5, "a factor on that, since acceptance varies")
 
     # Engines against SGLang
     vllm_first_token: float = constant(0.7, 0.1, 1.5, "a factor on `first_token_steps`")

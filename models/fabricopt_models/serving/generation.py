@@ -63,18 +63,23 @@ class Generation:
 
     def __init__(self, decode: Work, prefill: Work | None, fit: ServingConstants) -> None:
         self._decode, self._fit, self._colocated = Forward(decode, fit), fit, prefill is not None
+        self.work = decode
         self._tokens_per_step = accepted_tokens(decode.draft_tokens, decode.acceptance)
         if prefill:
             self._prompts = Prompts(prefill, fit)
 
     def tpot_s(self, mean_concurrency: Floats) -> Floats:
         """Of a decode pool whose requests come and go, so that its ranks are equally full."""
-        work = self._decode.work
+        work = self.work
         batch = np.maximum(mean_concurrency / work.dp / work.pp, 1)
         return self._decode.time(batch).total_s / self._tokens_per_step
 
+    def wave_s(self, concurrency: Floats) -> Floats:
+        """To prefill so many prompts that arrive at once."""
+        return concurrency / self.work.dp * self._prompts.aligned_s
+
     def timing(self, concurrency: Floats) -> Timing:
-        work, fit = self._decode.work, self._fit
+        work, fit = self.work, self._fit
         step = self._decode.time(micro_batch(concurrency, work))
         token_s = step.total_s / self._tokens_per_step
         if not self._colocated:

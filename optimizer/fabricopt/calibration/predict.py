@@ -20,6 +20,8 @@ class Prediction:
     id: str
     tpot_ms: float | None = None
     ttft_ms: float | None = None
+    tpot_p99_ms: float | None = None
+    ttft_p99_ms: float | None = None
     tokens_per_s_per_gpu: float | None = None
     step_time_s: float | None = None
     time_us: float | None = None

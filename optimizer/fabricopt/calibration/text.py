@@ -12,6 +12,8 @@ if TYPE_CHECKING:  # `predict` should not wait for SciPy
 _HEADINGS = {
     "tpot_ms": "TPOT ms",
     "ttft_ms": "TTFT ms",
+    "tpot_p99_ms": "p99 TPOT",
+    "ttft_p99_ms": "p99 TTFT",
     "tokens_per_s_per_gpu": "Tokens/s/GPU",
     "step_time_s": "Step s",
     "time_us": "Time us",

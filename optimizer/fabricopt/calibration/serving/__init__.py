@@ -102,5 +102,5 @@ KIND = RowKind(
     columns=("model", "input_tokens"),
     read=read,
     predictor=predictor,
-    weights={"ttft_ms": 0.15, RATE: 0.5},
+    weights={RATE: 0.5, "ttft_ms": 0.15, "tpot_p99_ms": 0.02, "ttft_p99_ms": 0.02},
 )

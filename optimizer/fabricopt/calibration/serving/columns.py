@@ -111,6 +111,8 @@ def measured_of(record: Record, role: Role) -> dict[str, float]:
         "tpot_ms": ("tpot_ms", "tpot_mean_ms", "tpot_median_ms"),
         RATE: (f"{side}_tokens_per_s_per_gpu",),
         "ttft_ms": ("ttft_ms", "ttft_mean_ms", "ttft_median_ms"),
+        "tpot_p99_ms": ("tpot_p99_ms",),
+        "ttft_p99_ms": ("ttft_p99_ms",),
     }
     wanted = {"decode": ("tpot_ms", RATE), "prefill": (RATE,)}.get(role, columns)
     found = {name: record.measured(*columns[name]) for name in wanted}

@@ -13,7 +13,7 @@ from fabricopt.calibration.serving.runs import RATE, ServingMeasurement
 from fabricopt.grouping import grouped
 from fabricopt_models.arrays import Floats
 from fabricopt_models.network.collectives import Links
-from fabricopt_models.serving.closed_loop import Load, settle
+from fabricopt_models.serving.closed_loop import Load, settle_separate, settle_shared
 from fabricopt_models.serving.constants import ServingConstants
 from fabricopt_models.serving.generation import Generation
 from fabricopt_models.serving.layout import Layouts
@@ -21,7 +21,7 @@ from fabricopt_models.serving.prefill import Prefill
 from fabricopt_models.serving.service import Service
 from fabricopt_models.serving.work import Work, stacked
 
-QUANTITIES = ("tpot_ms", "ttft_ms", RATE)
+QUANTITIES = ("tpot_ms", "ttft_ms", "tpot_p99_ms", "ttft_p99_ms", RATE)
 Figures = dict[str, Floats]
 
 
@@ -79,17 +79,17 @@ class Batch:
             timing = Generation(decode, None, fit).timing(load.clients)
             return {"tpot_ms": timing.tpot_s * 1e3, RATE: timing.tokens_per_s / self._gpus}
         if self._roles == ["colocated"]:
-            running = np.minimum(load.clients, load.room)  # the rest wait for room in the cache
-            timing = Generation(decode, prefill, fit).timing(
-                np.maximum(running / load.decode_replicas, np.minimum(running, 1))
-            )
-            rate = timing.tokens_per_s * np.clip(running, 1, load.decode_replicas)
-            tpot_s = timing.tpot_s
-            ttft_s = timing.ttft_s + (load.clients - running) * decode.output_tokens / rate
+            found = settle_shared(Generation(decode, prefill, fit), load)
         else:
-            pools = Prefill(prefill, fit), Generation(decode, None, fit)
-            rate, tpot_s, ttft_s, _ = settle(*pools, load, fit)
-        return {"tpot_ms": tpot_s * 1e3, "ttft_ms": ttft_s * 1e3, RATE: rate / self._gpus}
+            found = settle_separate(Prefill(prefill, fit), Generation(decode, None, fit), load, fit)
+        tail = fit.tail_tpot * fit.tail_drafts ** (decode.draft_tokens > 0)
+        return {
+            "tpot_ms": found.tpot_s * 1e3,
+            "ttft_ms": found.ttft_s * 1e3,
+            "tpot_p99_ms": found.tpot_s * tail * 1e3,
+            "ttft_p99_ms": (found.ttft_s + fit.tail_wave_share * found.wave_s) * 1e3,
+            RATE: found.tokens_per_s / self._gpus,
+        }
 
     def _each(self, figure: Callable[[ServingMeasurement], float]) -> Floats:
         return np.repeat([float(figure(run)) for run in self._runs], self._counts)
