@@ -17,7 +17,6 @@ from fabricopt.calibration.llms import from_catalog
 from fabricopt.calibration.serving.runs import ServingMeasurement
 from fabricopt_models.arrays import ceil_div
 from fabricopt_models.serving.constants import ServingConstants
-from fabricopt_models.serving.rules import ALL
 
 ALIKE_TPOT = 1.15  # two limits within this factor ask the same question
 CLEAR_GAP = 1.2
@@ -55,7 +54,7 @@ def question(row: Row, run: ServingMeasurement | None = None) -> dict[str, Any]:
             for pool in run.pools
         }
         workload |= {"layout": pins.get("colocated", pins), "disaggregated": len(pins) > 1}
-        workload |= {"engine": run.service.engine} if run.service.engine in ALL else {}
+        workload |= {"engine": "trtllm"} if run.service.trtllm else {}
     return {
         "objective": "max-throughput",
         "size": {"gpus": ceil_div(int(row["gpus_of_best"]), server.gpus) * server.gpus},

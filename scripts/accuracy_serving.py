@@ -34,6 +34,7 @@ CONDITIONS = (
     *("input_tokens", "output_tokens", "concurrency", "mtp"),
 )
 CLEAR_GAP = 1.15
+ENGINES = {str(key): name for key, name in NAMES.items()} | {"atom": "ATOM", "lmdeploy": "LMDeploy"}
 
 Row = Mapping[str, str]
 Setup = tuple[str, str, str]
@@ -49,7 +50,7 @@ def setup_of(model: str, gpu: str, dtype: str) -> Setup:
     return re.sub("-(fp8|nvfp4)$", "", model), gpu, dtype
 
 
-def _setup(run: ServingMeasurement) -> Setup:
+def setup_of_run(run: ServingMeasurement) -> Setup:
     return setup_of(run.service.llm.name, run.links.server.gpu.id, run.service.dtype)
 
 
@@ -68,7 +69,7 @@ class Study:
         assert len(self.runs) == len(self.rows), "a row is refused"
         evidence = {"collectives": collectives.evidence["collectives"]}
         self._start = replace(collectives, serving=ServingConstants(), evidence=evidence)
-        self._predict, self._near = KIND.predictor(self.runs, self._start), near
+        self.predict, self._near = KIND.predictor(self.runs, self._start), near
 
     @cached_property
     def distinct(self) -> list[ServingMeasurement]:
@@ -76,7 +77,7 @@ class Study:
 
         def key(run: ServingMeasurement) -> Hashable:
             tpot_ms = f"{run.measured.get('tpot_ms', 0):.5g}"
-            return _setup(run), run.service.input_tokens, run.service.output_tokens, tpot_ms
+            return setup_of_run(run), run.service.input_tokens, run.service.output_tokens, tpot_ms
 
         whole = self.among(DEPLOYMENTS)
         known = {key(run) for run, is_whole in zip(self.runs, whole, strict=True) if is_whole}
@@ -89,21 +90,21 @@ class Study:
 
     @cached_property
     def by_setup(self) -> FitResult:
-        return self._holding_out(_setup, SETUP_FOLDS)
+        return self.holding_out(setup_of_run, SETUP_FOLDS)
 
     @cached_property
     def layout_errors(self) -> Figures:
-        return self._errors(self.by_layout, lambda run: run.group)
+        return self.errors(self.by_layout, lambda run: run.group)
 
     @cached_property
     def setup_errors(self) -> Figures:
-        return self._errors(self.by_setup, _setup)
+        return self.errors(self.by_setup, setup_of_run)
 
     @cached_property
     def family_errors(self) -> dict[str, Floats]:
         """Of TPOT, on each family of the later models."""
         names, later = np.array(list(map(_family, self.runs))), self.among(MORE_MODELS)
-        errors = self._errors(self._holding_out(_family, len(set(names))), _family)["tpot_ms"]
+        errors = self.errors(self.holding_out(_family, len(set(names))), _family)["tpot_ms"]
         found = {str(name): errors[later & (names == name)] for name in np.unique(names[later])}
         return found | {"all": errors[later]}
 
@@ -128,17 +129,17 @@ class Study:
             calibration.evidence["serving"].errors[name] = score
         return calibration
 
-    def _holding_out(self, key: Callable[[ServingMeasurement], Hashable], folds: int) -> FitResult:
+    def holding_out(self, key: Callable[[ServingMeasurement], Hashable], folds: int) -> FitResult:
         runs = [replace(run, group=key(run)) for run in self.distinct]
         near = self._near or self.by_layout.calibration
         return fit(KIND, runs, self._start, FROM_GUESS, folds=folds, near=near)
 
-    def _errors(self, result: FitResult, key: Callable[[ServingMeasurement], Hashable]) -> Figures:
+    def errors(self, result: FitResult, key: Callable[[ServingMeasurement], Hashable]) -> Figures:
         """Each run's relative errors, by the fit that never saw its group."""
         errors: Figures = defaultdict(lambda: np.full(len(self.runs), np.nan))
         fits = [result.without[key(run)] for run in self.runs]
         for _, places in grouped(range(len(fits)), lambda place: id(fits[place])):
-            for name, values in self._predict(fits[places[0]]).items():
+            for name, values in self.predict(fits[places[0]]).items():
                 measured = [self.runs[place].measured.get(name, np.nan) for place in places]
                 errors[name][places] = values[places] / measured - 1
         return errors
@@ -220,7 +221,7 @@ def _band(run: PublishedRun) -> int:
 
 def _published(row: Row, run: ServingMeasurement) -> PublishedRun:
     service, llm, tpot_ms = run.service, run.service.llm, run.measured["tpot_ms"]
-    engine = {**NAMES, "atom": "ATOM", "lmdeploy": "LMDeploy"}[row["engine"]]
+    engine = ENGINES[row["engine"]]
     return PublishedRun(
         model=row["model"].rpartition("/")[2],
         gpu=run.links.server.gpu.id,

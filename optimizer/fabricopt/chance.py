@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from statistics import NormalDist
 
 EVEN = 0.5  # the chance that a real throughput reaches its estimate
+# Designs share much of their error. Where two GPUs measure this far apart, the order is predicted.
+CLEAR_LEAD = 0.2
 
 
 def deviations_for(confidence: float) -> float:

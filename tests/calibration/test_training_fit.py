@@ -89,8 +89,10 @@ def test_an_earlier_calibration_keeps_its_meaning():
         {"format": 1, "training": {"constants": constants, "errors": []}}
     )
     run = replace(run_of("gpt-oss-120b", dtype="fp8"), constants=earlier.training)
-    for server, ep, before_s in ("hgx-h100", 32, 7.43684), ("hgx-b200", 2, 5.236081):
-        assert step(run, SERVERS[server], dp=64, ep=ep).total_s == pytest.approx(before_s, rel=1e-5)
+    b200 = SERVERS["hgx-b200"]
+    b200 = replace(b200, gpu=replace(b200.gpu, memory_bytes_per_s=8e12))  # as it was then rated
+    for server, ep, before_s in (H100, 32, 7.43684), (b200, 2, 5.236081):
+        assert step(run, server, dp=64, ep=ep).total_s == pytest.approx(before_s, rel=1e-5)
     assert training_spread(earlier, run, H100) == training_spread(shipped(), run, H100)
 
 

@@ -65,7 +65,7 @@ def test_a_design_that_names_no_groups_opens_with_one(file: Path) -> None:
     ("key", "change", "message"),
     [
         (("compute", "groups"), [], "compute.groups: none is of hgx-"),
-        (("compute", "groups", 0, "gpus"), 8, "compute.gpus: is .* by its groups"),
+        (("compute", "groups", 0, "gpus"), 8000, "compute.gpus: is .* by its groups"),
         (("compute", "groups", 0, "owned"), 999, "groups.0.owned: is above its"),
         (("compute", "nodes"), 1, "compute.nodes: is 1, but .* by its groups"),
         (("fabrics",), [], "compute.gpus|compute.servers"),

@@ -69,7 +69,7 @@ def test_a_quote_for_what_is_owned_is_surplus(tmp_path):
 
 
 def test_bundled_nics_cost_extra_only_with_their_own_server(tmp_path):
-    prices = {"hgx-h200": {1: 100_000, "includes": ["cx7-400"]}}
+    prices = {"hgx-h200": {1: 300_000, "includes": ["cx7-400"]}}
     keys = FLEETS["owned"] | {"workloads": FLEETS["owned"]["workloads"][:1], "prices": prices}
     keys |= {"existing": {"hgx-h100": 2}, "hardware": {"server": "hgx-h200"}}
     design = fabricopt.solve(fabricopt.load(keys), top=0)

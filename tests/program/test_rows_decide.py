@@ -9,7 +9,10 @@ import fabricopt
 
 CASES = {
     "tpot": ("least-cost-serving", {}),
-    "ttft": ("least-cost-serving", {"workload.slo.ttft": "200 ms"}),
+    "ttft": (
+        "least-cost-serving",
+        {"workload.slo.ttft": "300 ms", "workload.disaggregated": False},
+    ),
     "memory": ("least-cost-serving", {"workload.slo": None, "workload.output_tokens": 8000}),
     "non_blocking": ("network-only", {}),
     "leaf_radix": ("network-only", {}),

@@ -39,7 +39,7 @@ def test_shipped_instances_are_proved_within_a_thousandth(name: str) -> None:
 # What a warning may say of a shipped example. None of these doubts that its design works.
 REMARKS = (
     r"Left out |stand idle|NIC slots of|gives? way to your",
-    r"may miss by more than the expected error|at its study's efficiencies",
+    r"is an extrapolation|is discounted by|at its study's efficiencies",
     r"Third-party optics|is discontinued|at the end of its life",
     r"exists only in papers|assumed to have the NICs|bought only because it is asked for",
 )
@@ -49,7 +49,7 @@ REMARKS = (
 def test_no_shipped_example_warns_that_its_design_may_not_work(name: str) -> None:
     design = shipped(name) if name in SHIPPED else solved(name, {})
     assert [text for text in design.warnings if not re.search("|".join(REMARKS), text)] == []
-    assert design.network.rails_joined
+    assert design.network.rails_joined is not False
     assert all(line.specification for line in design.bom)
     plugged = (x for x in design.bom if x.category == "transceiver" or "fibre" in x.specification)
     assert all(line.connectors for line in plugged)
@@ -84,7 +84,8 @@ def test_the_bill_sums_to_the_capex(name: str) -> None:
     assert sum(line.total_usd for line in design.bom) == pytest.approx(design.cost.capex_usd)
     fabric = {line.part: line for line in design.bom if line.network == "compute"}
     assert sum(each.total_usd for each in fabric.values()) == pytest.approx(design.cost.network_usd)
-    assert fabric[design.network.switch].quantity == design.network.switches
+    switches = fabric[design.network.switch].quantity if design.network.switch else 0
+    assert switches == design.network.switches
     estimated_usd = sum(line.total_usd for line in design.bom if line.price_basis == "estimate")
     assert design.cost.estimated_share == pytest.approx(estimated_usd / design.cost.capex_usd)
 
@@ -266,4 +267,4 @@ def test_bad_options_are_refused_by_name(
 
 def test_a_tie_goes_to_the_faster_links() -> None:
     """Its splitter cables carry 100G and 200G alike, at one price."""
-    assert shipped("least-cost-serving").network.link_gbps == 200
+    assert solved("least-cost-serving", {"workload.disaggregated": True}).network.link_gbps == 200

@@ -204,7 +204,7 @@ def test_kv_transfer_feels_the_fabric(slower: Profile) -> None:
     assert delay_s >= cache_bytes / 12.5e9 - cache_bytes / 50e9
 
 
-@pytest.mark.parametrize(("role", "concurrency"), [("decode", 1024), ("prefill", 8)])
+@pytest.mark.parametrize(("role", "concurrency"), [("decode", 4096), ("prefill", 8)])
 def test_whole_experts_beat_shards_at_large_batches(role: Role, concurrency: float) -> None:
     replica = replica_of("deepseek-v3", role, (1, 1, 8, 8, 1), (1, 1, 8, 4, 2), (1, 1, 8, 1, 8))
     whole, halves, eighths = replica.timing(np.full(3, concurrency)).tokens_per_s

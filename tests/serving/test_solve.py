@@ -129,7 +129,8 @@ def test_speculation_shortens_tpot_as_more_drafts_are_accepted() -> None:
 def test_an_engine_keeps_to_layouts_that_it_can_launch(engine: str) -> None:
     design = solved(MOE | SPLIT | {"workload.engine": engine})
     assert [pool.engines for pool in design.pools] == [[engine], [engine]]
-    assert design.objective.value <= rate(MOE | SPLIT) * (1 + 1e-9)
+    if engine != "trtllm":  # which is searched only where it is named
+        assert design.objective.value <= rate(MOE | SPLIT) * (1 + 1e-9)
 
 
 def test_layout_pins_are_kept() -> None:

@@ -27,7 +27,7 @@ class ServingConstants:
     unpack_s: float = constant(0.25e-12, 0.1e-12, 1e-12, "to widen one expert weight, on any GPU")
     recurrent_math: float = constant(0.055, 0.005, 0.2, "linear attention and state-space layers")
     peak_decay: float = constant(0.15, 0, 0.4, "each share falls as this power of the rating")
-    half_speed_width: float = constant(64, 4, 1024, "an expert shard that runs at half speed")
+    half_speed_width: float = constant(128, 32, 1024, "an expert shard that runs at half speed")
     dense_knee: float = constant(2, 1, 5, "1 adds reading to arithmetic; more takes the larger")
     expert_knee: float = constant(2, 1, 5, "the same for experts")
 
@@ -90,7 +90,7 @@ class ServingConstants:
         0.04, 0.001, 0.3, "of the others, whose prompts an arrival waits for"
     )
     queue_factor: float = constant(0.5, 0.1, 2, "of the wait behind prefill; 0.5 is an M/D/1 queue")
-    first_token_steps: float = constant(2, 1, 12, "decode steps from arrival to the first token")
+    first_token_steps: float = constant(2, 0.5, 6, "decode steps from arrival to the first token")
     admission_s: float = constant(0.02, 0.001, 0.2, "to receive and tokenise a request")
 
     # Separate pools
@@ -104,12 +104,12 @@ class ServingConstants:
 
     # A benchmark's clients, which all start at once
     wave_share: float = constant(0.1, 0, 0.5, "of them, whose prompts a request waits for")
+    stream_steps: float = constant(5, 0, 30, "that SGLang's and TensorRT-LLM's recipes hold tokens")
     tail_wave_share: float = constant(0.9, 0.3, 1.5, "more of them, at the 99th percentile")
     tail_tpot: float = constant(1.1, 1, 1.5, "the 99th percentile of TPOT over its mean")
     tail_drafts: float = constant(1.1, 1, 1.5, "a factor on that, since acceptance varies")
 
-    # Engines against SGLang
-    vllm_first_token: float = constant(0.7, 0.1, 1.5, "a factor on `first_token_steps`")
+    # TensorRT-LLM against vLLM and SGLang
     trtllm_layer: float = constant(1, 0.5, 1.5, "a factor on the costs of layers")
     trtllm_passes: float = constant(1, 0.3, 1.5, "a factor on `activation_passes`")
     trtllm_knee: float = constant(1, 0.7, 3, "a factor on `dense_knee`")
@@ -143,7 +143,9 @@ class ServingConstants:
 
 # A fit from before these constants has their effects in its other constants.
 NEUTRAL = {
-    **dict.fromkeys(("tp_layer_s", "shared_layer_s", "logit_passes", "draft_request_s"), 0.0),
-    **dict.fromkeys(("latent_read", "block_scaled_math", "rack_layer", "vllm_first_token"), 1.0),
+    **dict.fromkeys(
+        ("tp_layer_s", "shared_layer_s", "logit_passes", "draft_request_s", "stream_steps"), 0.0
+    ),
+    **dict.fromkeys(("latent_read", "block_scaled_math", "rack_layer"), 1.0),
     **{f"trtllm_{name}": 1.0 for name in ("layer", "passes", "knee", "expert_math", "draft")},
 }

@@ -96,7 +96,7 @@ class Generation:
         # The queue's load leaves out decode's communication, which errs on the long side.
         busy_odds = stall_s * self._tokens_per_step / step.compute_s
         ahead = together + fit.burst_share * others + fit.queue_factor * busy_odds
-        steps = fit.first_token_steps * fit.vllm_first_token**work.vllm + prompts.held_steps
+        steps = fit.first_token_steps + work.streams_late * fit.stream_steps + prompts.held_steps
         idle_s = fit.admission_s + prompts.own_s + steps * step.total_s
         prompts_s = others * prompt_s + np.maximum(prompts.own_s, prompts.aligned_s)
         rate = concurrency / (token_s + prompts_s / work.output_tokens)

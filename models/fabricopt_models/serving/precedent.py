@@ -79,7 +79,7 @@ def untried(service: Service, server: Server, role: Role, layouts: Layouts) -> d
     if server.traits.is_idealised:  # a study assumes its speeds
         return {}
     return {
-        technique: used * share
+        technique: np.where(used, share, 0.0)
         for technique, used in techniques(role, layouts).items()
         if used.any() and (share := missing_share(technique, service, server))
     }

@@ -20,7 +20,8 @@ class Service:
     constants: ServingConstants = field(default_factory=ServingConstants)
     dtype: WeightDtype
     kv_dtype: Dtype = "bf16"
-    engine: str = ""  # one that is unknown is timed as SGLang is
+    trtllm: bool = False  # or it runs on vLLM or SGLang, which measure alike
+    streams_late: bool = False  # a benchmark may have its engine send tokens only every few steps
     input_tokens: float
     output_tokens: float
     max_context: float = 0

@@ -110,8 +110,8 @@ class Work:
         experts = stored.experts
         in_blocks = experts.dtype == "fp8" and experts.block > 1
         self.experts_widened: Values = experts.is_widened(gpu)
-        self.trtllm: Values = service.engine == "trtllm"
-        self.vllm: Values = service.engine == "vllm"
+        self.trtllm: Values = service.trtllm
+        self.streams_late: Values = service.streams_late
         # An MoE's publisher converts it to FP8 in blocks, and NVIDIA does so by whole tensors.
         has_blocks = stored == llm.checkpoint or (bool(llm.experts) and not self.trtllm)
         self.block_scaled: Values = in_blocks and has_blocks and not self.experts_widened

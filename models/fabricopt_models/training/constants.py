@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fabricopt_models.fitted import constant
+from fabricopt_models.fitted import assumed, constant
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +38,9 @@ class TrainingConstants:
     expert_skew: float = constant(0.2, 0, 0.6, "the busiest expert rank's extra load at ep 2")
 
     # No published run moves this. It keeps the search near layouts that are known to work.
-    untried_margin: float = constant(0.08, 0, 0.3, "per doubling of a GPU's experts beyond 32")
+    untried_margin: float = assumed(
+        0.08, 0, 0.3, "for offload, and each doubling beyond 32 experts"
+    )
 
     # Communication. An overlapped transfer still takes cores and memory bandwidth from compute.
     tp_exposed: float = constant(0.4, 0.1, 1, "share of overlapped TP traffic that still shows")

@@ -113,6 +113,7 @@ def parts_of(
     waiting_s = micro_batches * stage_s - layers * layer_s - head_s
     busy_s = steady_s + bubble_s + dp_s + work.update_s + work.offloaded_update_s
     untried = np.log2(np.maximum(1, split.local_experts / MEASURED_LOCAL_EXPERTS))
+    untried = untried + (work.offload_s + work.offloaded_update_s > 0)
     return {
         "compute": layers * work.compute_s + head_s,
         "memory": layers * work.memory_s + work.update_s,

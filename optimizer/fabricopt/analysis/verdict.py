@@ -72,14 +72,14 @@ def standing(design: Design, best: Design) -> str:
 
 
 def too_close_to_call(design: Design, best: Design) -> bool:
-    """Whether the best design leads by less than its throughput is off on average.
+    """Whether the best design leads by less than the model can tell.
 
     With the same GPU and layout the model errs alike for both, so only their speeds' gap counts.
     """
     speed_counts = best.objective.name != "min-cost" or ranking.demand_tokens_per_s(best)
     if not (best.performance and best.pools and design.pools and speed_counts):
         return False
-    doubt = best.performance.throughput_error
+    doubt = best.performance.unclear_lead
     if _layouts(design) == _layouts(best):
         doubt = min(doubt, abs(1 - _speed(design) / _speed(best)))
     whole = ranking.revenue_usd(best) if ranking.seeks_profit(best) else ranking.score(best)
@@ -92,8 +92,8 @@ def _headline(tied: list[Point], behind: list[Point]) -> str:
         assert best.performance
         return (
             f"Too close to call: {_names(tied)} {'leads' if len(tied) == 1 else 'lead'} "
-            f"{_names(close)} by less than the model can tell: its throughput is off by "
-            f"{percent(best.performance.throughput_error)} on average."
+            f"{_names(close)} by less than the model can tell, which is "
+            f"{percent(best.performance.unclear_lead)}."
         )
     if len(tied) > 1:
         return f"A tie for the {ranking.goal(best)}: {_names(tied)}."

@@ -46,7 +46,8 @@ def fit(
     problem, fold_of = _LeastSquares(kind, runs, start, spread), _folds(runs, folds)
     whole = problem.solve(fold_of >= 0, near)
     held_out = {name: np.array(values) for name, values in problem.predict(start).items()}
-    earlier, without = start.evidence.get(kind.name), {}
+    earlier = start.evidence.get(kind.name)
+    without: dict[Hashable, Calibration] = {}
     for fold in range(fold_of.max() + 1) if fold_of.any() else ():
         rest = problem.solve(included := fold_of != fold, whole)
         for name, values in problem.predict(rest).items():

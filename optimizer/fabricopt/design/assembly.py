@@ -84,7 +84,7 @@ def design_of(
         rule_set=rules_asked(instance),
         constraints=constraints(problem, best, workloads),
         alternatives=[
-            alternative(problem, best, other, performance.throughput_error) for other in others
+            alternative(problem, best, other, performance.unclear_lead) for other in others
         ],
         warnings=[
             *stopped,
@@ -172,7 +172,7 @@ def _objective(problem: Problem, best: Plan, score_bound: float) -> Objective:
     return Objective(name=name, value=value, bound=value * factor, gap=abs(factor - 1))
 
 
-def alternative(problem: Problem, best: Plan, other: Plan, throughput_error: float) -> Alternative:
+def alternative(problem: Problem, best: Plan, other: Plan, unclear_lead: float) -> Alternative:
     """With one layout on one GPU the model errs alike for both, but for what the fabric adds."""
     goal, fabric = Goal.of(problem), other.cluster.fabric
     shared = bool(best.pools) and _layouts(best) == _layouts(other)
@@ -180,7 +180,7 @@ def alternative(problem: Problem, best: Plan, other: Plan, throughput_error: flo
         abs(1 - other.weighted_tokens_per_s / best.weighted_tokens_per_s) if shared else math.inf
     )
     speed_counts = bool(best.pools) and (goal.seeks != "cost" or goal.floor_tokens_per_s > 0)
-    doubt = min(throughput_error, speed_gap) if speed_counts else 0
+    doubt = min(unclear_lead, speed_gap) if speed_counts else 0
     only_price = speed_gap < TOLERANCE
     return Alternative(
         summary=summary(other),

@@ -25,7 +25,7 @@ class Alternative:
     summary: str
     objective: float
     differs_in: list[str]  # of: server, protocol, topology, pools, link speed
-    too_close_to_call: bool = False  # it loses by less than a throughput is off on average
+    too_close_to_call: bool = False  # it loses by less than the model can tell
     same_layout: bool = False  # so only prices part the two, and that error does not apply
     rails_joined: bool | None = None  # where false, it may beat an answer that must join them
     tokens_per_s: float | None = None

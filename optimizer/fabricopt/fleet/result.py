@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from fabricopt.chance import mean_error
+from fabricopt.chance import CLEAR_LEAD, mean_error
 from fabricopt.money.result import BomLine
 from fabricopt.network.result import Network
 from fabricopt.site.result import Plant
@@ -142,6 +142,11 @@ class Performance:
     def throughput_error(self) -> float:
         """The share by which it is off, on average."""
         return mean_error(self.tokens_per_s_range) if self.tokens_per_s_range else 0.0
+
+    @property
+    def unclear_lead(self) -> float:
+        """A smaller lead over another design is too close to call."""
+        return min(self.throughput_error, CLEAR_LEAD)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -68,7 +68,7 @@ class ServingJob(Job):
             llm=workload.llm,
             constants=instance.calibration.serving,
             dtype=workload.dtype,
-            engine=workload.searched_engines[0] if len(workload.searched_engines) == 1 else "",
+            trtllm=workload.searched_engines == ("trtllm",),
             kv_dtype=workload.kv_dtype,
             input_tokens=workload.input_tokens,
             output_tokens=workload.output_tokens,

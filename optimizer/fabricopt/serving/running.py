@@ -86,7 +86,9 @@ def running_pool(
 ) -> RunningPool:
     replica = replica_of(job, links, [pool.layout], pool.role)
     rate, discount = tokens_per_s / pool.replicas, float(replica.discount[0])
-    adapts = pool.role == "decode" or (pool.role == "colocated" and discount > 0)
+    # A discounted shared pool keeps a margin to its SLOs. Its memory needs none.
+    keeps_margin = discount > 0 and pool.concurrency + pool.layout.dp <= replica.max_concurrency[0]
+    adapts = pool.role == "decode" or (pool.role == "colocated" and keeps_margin)
     if not adapts or pinned_concurrencies(job, pool.role):
         return RunningPool(pool, replica, pool.concurrency, rate)
     # It holds only as many requests as reach it.

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from statistics import NormalDist
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fabricopt.calibration.serving.classes import WIDE_GPUS
+from fabricopt.chance import RANGE_DEVIATIONS
 from fabricopt.serving.accuracy import time_spread
 from fabricopt.serving.pools import predicted_best
 from fabricopt_models.arrays import Floats
@@ -21,7 +21,6 @@ from fabricopt_models.serving.replica import Replica
 if TYPE_CHECKING:
     from fabricopt.serving.job import ServingJob
 
-DEVIATIONS = NormalDist().inv_cdf(0.9)  # from the estimate to either end of its range
 MOST_LEVERAGE = 6  # for a limit so tight that a slower replica could not keep it at all
 
 
@@ -36,14 +35,15 @@ def throughput_spread(job: ServingJob, server: Server, role: Role, layouts: Layo
         Replica(job.service, layouts, links, role),
         time_spread(job.calibration, job.service, server, role),
     )
-    slowdown = float(np.exp(DEVIATIONS * of_times))
+    slowdown = float(np.exp(RANGE_DEVIATIONS * of_times))
     fast, slow = (_best_if_slower(job, replica, each) for each in (1 / slowdown, slowdown))
     ratio = np.divide(fast, slow, out=np.full_like(fast, np.inf), where=slow > 0)
     leverage = np.clip(np.log(ratio) / np.log(slowdown**2), 1, MOST_LEVERAGE)
     # Wide replicas depend on tuning the most: two teams' runs of one differ severalfold.
     width = np.sqrt(1 + (layouts.gpus >= WIDE_GPUS) / 2 + (layouts.gpus > layouts.piece))
     # The range reaches up to what was predicted before the discount.
-    return np.hypot(width * leverage * of_times, np.log(1 - replica.discount) / DEVIATIONS)
+    undiscounted = np.log(1 - replica.discount) / RANGE_DEVIATIONS
+    return np.asarray(np.hypot(width * leverage * of_times, undiscounted))
 
 
 def _best_if_slower(job: ServingJob, replica: Replica, slowdown: float) -> Floats:

@@ -130,7 +130,7 @@ def training_unmeasured(
             "layouts, pin a larger workload.layout.ep."
         )
     if layout.offload:
-        yield "Too few measured training runs offload to the host: its cost is an estimate."
+        yield "Too few measured training runs offload to the host: the step includes a margin."
 
 
 def _unmeasured_mechanisms(llm: Llm) -> list[str]:

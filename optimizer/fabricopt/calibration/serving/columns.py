@@ -40,10 +40,12 @@ def service_of(record: Record, role: Role) -> Service:
             raise record.error(column, f"{record.text(column)!r} is too high. Write 80% as 0.8.")
     if (draft_tokens := record.count("mtp", 0, zero=True)) > MOST_DRAFT_TOKENS:
         raise record.error("mtp", f"{draft_tokens} is too many. Give the draft tokens of a step.")
+    engine = record.text("engine").casefold()
     return Service(
         dtype=dtype,
         kv_dtype=kv_dtype,
-        engine=_engine(record),
+        trtllm=bool(re.search("trt|tensorrt", engine)),
+        streams_late=bool(re.search("trt|tensorrt|sglang", engine)),
         input_tokens=record.number("input_tokens"),
         output_tokens=record.number("output_tokens", 1 if role == "prefill" else None),
         draft_tokens=draft_tokens,
@@ -51,12 +53,6 @@ def service_of(record: Record, role: Role) -> Service:
         prefix_hit_rate=shares["prefix_hit_rate"],
         llm=llm_named(record),
     )
-
-
-def _engine(record: Record) -> str:
-    typed = record.text("engine").casefold()
-    names = {"trt": "trtllm", "tensorrt": "trtllm", "vllm": "vllm", "sglang": "sglang"}
-    return next((engine for word, engine in names.items() if word in typed), "")
 
 
 def _kv_dtype(record: Record, default: Dtype) -> Dtype:
