@@ -32,7 +32,7 @@ RUN |= {"tokens": "1T", "layout": PLAIN_RUN | {"tp": 1, "pp": 1}}
 def invented_spreads(monkeypatch):
     """They differ by role, layout and server, so that the confidence changes the winner."""
 
-    def serving(calibration, service, server, role, layouts):
+    def serving(job, server, role, layouts):
         own = 0.15 * (server.id in ("server-1", "hgx-b200"))
         return SPREADS[role] + own + 0.1 * (layouts.tp == 1) + 0.1 * (layouts.pp > 1)
 
@@ -114,7 +114,7 @@ def test_a_deadline_is_met_with_that_chance():
 
 
 def test_a_well_known_layout_beats_a_faster_one(monkeypatch):
-    def unknown_if_fastest(calibration, service, server, role, layouts):
+    def unknown_if_fastest(job, server, role, layouts):
         return np.where(layouts.tp == fastest.tp, 0.6, 0.05)
 
     (fastest,) = solve(DEMAND).pools

@@ -49,7 +49,7 @@ def test_owned_servers_are_retired_when_their_power_is_worth_more_to_newer_ones(
     }
     in_use = [
         sum(group.owned for group in solve(keys | {"size": {"power": power}}).compute.groups)
-        for power in ("1 MW", "130 kW")
+        for power in ("1 MW", "200 kW")
     ]
     assert in_use[0] > in_use[1]
 
@@ -79,7 +79,8 @@ def test_a_day_may_be_typed_without_brackets():
 def test_the_wanted_expansion_is_proved():
     design = fabricopt.solve(fabricopt.load(SHARED / "wanted/expansion.yaml"))
     assert design.status == "optimal"
-    assert {line.part for line in design.bom if line.owned} >= {"hgx-h100", "qm9700"}
+    assert "qm9700" in {line.part for line in design.bom if line.owned}
+    assert {each.part: each.owned for each in design.reuse.parts}["hgx-h100"] == 64
 
 
 @pytest.mark.parametrize(
