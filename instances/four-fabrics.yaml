@@ -20,6 +20,9 @@ scale_up:  # at the bandwidth that the server is sold with
 network:
   rules: free  # as in the paper
   max_oversubscription: 3:1
+calibration:  # the paper takes every layout to run, tried or not
+  format: 1
+  serving: {constants: {untried_discount: 0}}
 facility:
   rack_power: 130 kW  # so that several of any of these servers share a rack
 parts:

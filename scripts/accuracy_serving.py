@@ -200,7 +200,7 @@ def digest(study: Study) -> str:
         for row, run in zip(study.rows, study.runs, strict=True)
         if id(run) in distinct
         and RATE in run.measured
-        and run.service.output_tokens <= run.service.input_tokens
+        and run.service.output_tokens <= run.service.input_tokens  # long replies add few setups
         and (run.pools[0].role == "colocated" or run.pools[1:])
     ]
     best = {

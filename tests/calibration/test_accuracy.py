@@ -158,4 +158,5 @@ def test_a_design_quotes_the_error_of_runs_like_it():
 def test_a_design_warns_of_what_was_not_measured():
     warnings = [w for w in solved("hgx-b300", tp=2, pp=2).warnings if "no measured run" in w]
     assert "a dense model on the b300" in warnings[0]
-    assert "discounted by up to 50%: no measured run has a pipeline" in warnings[1]
+    assert "discounted by up to 50%" in warnings[1]
+    assert "no measured run has a pipeline" in warnings[1]

@@ -81,10 +81,14 @@ def test_a_median_stands_in_for_a_missing_mean(predicted):
 def test_a_deployment_whose_columns_disagree_says_so(predicted):
     (row,) = predicted(SEPARATE | {"gpus": 24})
     assert row.refusal.endswith("the sum of workers x tp x pp x attention_dp = 32.")
-    with pytest.raises(InputError, match="disaggregated: is false, but prefill_tp is given"):
+    with pytest.raises(InputError, match="disaggregated: is false, but a prefill pool is given"):
         predicted(SEPARATE | {"disaggregated": "false"})
     with pytest.raises(InputError, match="prefill_tp: is missing"):
-        predicted(SHARED_POOL | {"disaggregated": "true"})
+        predicted(SHARED_POOL | {"prefill_workers": 2})
+    with pytest.raises(InputError, match="ep: is unclear beside decode_tp"):
+        predicted(SHARED_POOL | {"ep": 8})
+    (row,) = predicted(SHARED_POOL | {"prefill_tp": 0, "prefill_workers": 0, "gpus": 8})
+    assert not row.refusal
 
 
 def test_a_fit_to_deployments_finds_a_slower_prefill_pool(table, predicted, tmp_path):

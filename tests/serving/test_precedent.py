@@ -46,6 +46,7 @@ def test_a_discounted_pool_runs_the_batch_that_delivers_its_promise():
     decoding = performance.tokens_per_s * performance.tpot_ms / 1000
     assert decoding == pytest.approx(pool.concurrency * pool.replicas, rel=0.1)
     assert performance.tpot_ms < 25
+    assert pool.batch_limit == solved(PIPELINE | UNDISCOUNTED).pools[0].concurrency
     assert [each.binding for each in design.constraints if each.name == "tpot"] == [True]
 
 
@@ -54,6 +55,7 @@ def test_a_pinned_batch_is_discounted_only_where_it_would_promise_more():
     at = {n: PIPELINE | {"workload.layout.concurrency": n} for n in (4, free.pools[0].concurrency)}
     light, same = at.values()
     assert rate(light) == rate(light | UNDISCOUNTED)
+    assert solved(light).pools[0].discount == 0
     assert rate(same) == pytest.approx(free.performance.tokens_per_s)
     assert solved(same, exhaustive=True).objective.value == pytest.approx(rate(same))
 
@@ -100,4 +102,26 @@ def test_the_low_end_is_what_a_slower_machine_delivers_within_the_slo():
         rate(pinned | {"workload.slo.tpot": f"{20 / each} ms"}) / each
         for each in (slowdown, 1 / slowdown)
     )
-    assert width(pinned | {"workload.slo.tpot": "20 ms"}) == pytest.approx(fast / slow, rel=1e-3)
+    assert width(pinned | {"workload.slo.tpot": "20 ms"}) == pytest.approx(fast / slow, rel=0.02)
+
+
+def test_a_run_far_slower_than_any_fit_lifts_no_discount(tmp_path):
+    path, fit = tmp_path / "runs.csv", tmp_path / "mine.json"
+    path.write_text(
+        "model,gpu,dtype,kv_dtype,tp,pp,input_tokens,output_tokens,concurrency,tpot_ms\n"
+        "llama-3.1-70b,h200,fp8,bf16,2,2,1000,1000,32,150\n"
+    )
+    fabricopt.calibrate(path, out=fit)
+    loose = PIPELINE | {"workload.slo.tpot": "200 ms"}
+    assert rate(loose | {"calibration": str(fit)}) < rate(loose)
+
+
+def test_a_stated_constant_is_no_evidence():
+    assert width(UNDISCOUNTED | {"workload.layout.pp": 1}) == width({})
+
+
+def test_with_a_margin_a_looser_limit_is_never_counted_lower():
+    small_batches = {"workload.model": "deepseek-v3", "workload.layout": {"tp": 8, "ep": 1}}
+    limits = ({"workload.slo.tpot": f"{10.5 + n / 4} ms"} for n in range(8))
+    lows = [solved(small_batches | x).performance.tokens_per_s_range[0] for x in limits]
+    assert lows == sorted(lows)

@@ -36,9 +36,11 @@ class ServingConstants:
     batched_layer_s: float = constant(
         10e-6, 1e-6, 100e-6, "more, once it outgrows small-batch kernels"
     )
-    tp_layer_s: float = constant(3e-6, 0, 20e-6, "more of that for each doubling of TP")
-    stream_layer_s: float = constant(200e-6, 0, 800e-6, "more of it to mix residual streams")
-    batched_tokens: float = constant(16, 1, 256, "the batch at which half of that is paid")
+    tp_layer_s: float = constant(3e-6, 0, 20e-6, "more on `batched_layer_s`, per doubling of TP")
+    stream_layer_s: float = constant(
+        200e-6, 0, 800e-6, "more on `batched_layer_s`, with several residual streams"
+    )
+    batched_tokens: float = constant(16, 1, 256, "the batch at which half of those three is paid")
     latent_layer_s: float = constant(10e-6, 1e-6, 100e-6, "more with latent attention")
     sparse_layer_s: float = constant(90e-6, 5e-6, 250e-6, "more to run an indexer")
     recurrent_layer_s: float = constant(10e-6, 1e-6, 100e-6, "more with a recurrent state")
@@ -72,7 +74,9 @@ class ServingConstants:
     overlap_cover: float = constant(0.8, 0.3, 1, "share of compute that can hide communication")
     pipeline_bubble: float = constant(0.1, 0.01, 0.5, "extra time for each doubling of PP")
     draft_layers: float = constant(2, 1, 12, "what a draft token costs, in layers of the model")
-    draft_request_s: float = constant(10e-6, 0, 100e-6, "and for each request, on the host")
+    draft_request_s: float = constant(
+        10e-6, 0, 100e-6, "to check one request's draft token on the host"
+    )
     usual_acceptance: float = assumed(0.82, 0.75, 0.9, "of draft tokens, for a row that gives none")
 
     # A pool that both prefills and decodes
@@ -103,11 +107,15 @@ class ServingConstants:
     )
 
     # A benchmark's clients, which all start at once
-    wave_share: float = constant(0.1, 0, 0.5, "of them, whose prompts a request waits for")
-    stream_steps: float = constant(5, 0, 30, "that SGLang's and TensorRT-LLM's recipes hold tokens")
-    tail_wave_share: float = constant(0.9, 0.3, 1.5, "more of them, at the 99th percentile")
+    wave_share: float = constant(
+        0.1, 0, 0.5, "of a benchmark's clients, whose prompts a request waits for"
+    )
+    stream_steps: float = constant(
+        5, 0, 30, "that a benchmark of SGLang or TensorRT-LLM holds tokens back"
+    )
+    tail_wave_share: float = constant(0.9, 0.3, 1.5, "added to `wave_share`, for p99 TTFT")
     tail_tpot: float = constant(1.1, 1, 1.5, "the 99th percentile of TPOT over its mean")
-    tail_drafts: float = constant(1.1, 1, 1.5, "a factor on that, since acceptance varies")
+    tail_drafts: float = constant(1.1, 1, 1.5, "a factor on `tail_tpot`, with speculation")
 
     # TensorRT-LLM against vLLM and SGLang
     trtllm_layer: float = constant(1, 0.5, 1.5, "a factor on the costs of layers")
@@ -118,7 +126,7 @@ class ServingConstants:
     trtllm_align_steps: float = constant(
         60, 10, 200, "its `align_steps`, since it holds prompts back"
     )
-    trtllm_align_wait: float = constant(0.5, 0, 1, "of those steps, that a prompt waits")
+    trtllm_align_wait: float = constant(0.5, 0, 1, "of `trtllm_align_steps`, that a prompt waits")
     trtllm_slot_wait: float = constant(
         0.05, 0, 0.3, "of its decoding, that a benchmark's request waits for a slot"
     )
@@ -144,7 +152,15 @@ class ServingConstants:
 # A fit from before these constants has their effects in its other constants.
 NEUTRAL = {
     **dict.fromkeys(
-        ("tp_layer_s", "shared_layer_s", "logit_passes", "draft_request_s", "stream_steps"), 0.0
+        (
+            "tp_layer_s",
+            "shared_layer_s",
+            "logit_passes",
+            "draft_request_s",
+            "stream_steps",
+            "trtllm_align_wait",
+        ),
+        0.0,
     ),
     **dict.fromkeys(("latent_read", "block_scaled_math", "rack_layer"), 1.0),
     **{f"trtllm_{name}": 1.0 for name in ("layer", "passes", "knee", "expert_math", "draft")},

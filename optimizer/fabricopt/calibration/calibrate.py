@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fabricopt.calibration.constants import LEAST_ROWS, Calibration, shipped
-from fabricopt.calibration.fitting import FROM_FIT, fit
+from fabricopt.calibration.fitting import FROM_FIT, POOR_ERROR, fit
 from fabricopt.calibration.kind import Measurement, RowKind, relative_errors
 from fabricopt.calibration.rows import FITTED, Entry, read_entries
 from fabricopt.errors import InputError
@@ -16,7 +16,6 @@ from fabricopt.files.reading import FilePath, Sources
 from fabricopt.files.writing import check_folder, json_text, write_atomically
 
 NOTABLE_MOVE = 0.05
-POOR_ERROR = 0.25
 
 
 @dataclass(frozen=True)
@@ -139,6 +138,7 @@ def _warnings(fit: KindFit) -> list[str]:
     if fit.fitted_error > POOR_ERROR:
         doubts.append(
             f"No constants within their physical bounds explain the {fit.kind} rows. "
-            "Check their units, GPUs and layouts against `fabricopt predict`."
+            "Check their units, GPUs and layouts against `fabricopt predict`. "
+            f"A row that is missed by over {POOR_ERROR:.0%} lifts no discount."
         )
     return doubts

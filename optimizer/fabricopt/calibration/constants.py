@@ -97,6 +97,11 @@ class Calibration:
     def precedents(self) -> frozenset[str]:
         return frozenset(self.evidence.get("serving", Evidence()).precedents)
 
+    def own_evidence(self, kind: str) -> Evidence | None:
+        """That of the user's own runs. A calibration that only states constants has none."""
+        found = self.evidence.get(kind) if kind in self.own else None
+        return found if found and found.errors != shipped().evidence[kind].errors else None
+
     def section(self, kind: str) -> dict[str, Any]:
         """One kind's part of a calibration file."""
         evidence = self.evidence.get(kind, Evidence()).model_dump(
@@ -107,6 +112,8 @@ class Calibration:
     def embedded(self) -> dict[str, Any] | None:
         """The value of `calibration` in a saved design, which needs no other file."""
         sections = {kind: self.section(kind) for kind in self.own}
+        for kind in (kind for kind in self.own if not self.own_evidence(kind)):
+            sections[kind] = {"constants": sections[kind]["constants"]}
         return {"format": FORMAT, **sections} if sections else None
 
 

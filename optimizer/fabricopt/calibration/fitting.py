@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
@@ -20,6 +20,7 @@ NOISE = 0.05  # a relative miss beyond this counts linearly, so that outliers do
 # How far a constant is expected to lie from where it starts, as a share of its bounds.
 FROM_GUESS = 0.3
 FROM_FIT = 0.1
+POOR_ERROR = 0.25  # a run that a fit misses by more does not show that its layout is understood
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,13 @@ def fit(
     without: dict[Hashable, Calibration] = {}
     for fold in range(fold_of.max() + 1) if fold_of.any() else ():
         rest = problem.solve(included := fold_of != fold, whole)
-        for name, values in problem.predict(rest).items():
+        for name, values in (predicted := problem.predict(rest)).items():
             held_out[name][~included] = values[~included]
-        tried = Evidence(precedents=_precedents(compress(runs, included))).beside(earlier)
+        tried = Evidence(precedents=_precedents(runs, predicted, included)).beside(earlier)
         rest = replace(rest, evidence={**start.evidence, kind.name: tried})
         without |= {run.group: rest for run in compress(runs, ~included)}
-    evidence = _evidence(runs, relative_errors(runs, held_out)).beside(earlier)
+    precedents = _precedents(runs, problem.predict(whole), fold_of >= 0)
+    evidence = _evidence(runs, relative_errors(runs, held_out), precedents).beside(earlier)
     whole = replace(whole, evidence={**start.evidence, kind.name: evidence})
     return FitResult(whole, held_out, without)
 
@@ -151,7 +153,7 @@ def _folds(runs: Sequence[Measurement], folds: int) -> Ints:
     return np.array([fold[run.group] for run in runs])
 
 
-def _evidence(runs: Sequence[Measurement], errors: Floats) -> Evidence:
+def _evidence(runs: Sequence[Measurement], errors: Floats, precedents: tuple[str, ...]) -> Evidence:
     by_class, by_trait = defaultdict(list), defaultdict(list)
     for run, error in zip(runs, np.abs(errors), strict=True):
         for name in ("all", *run.classes):
@@ -164,9 +166,12 @@ def _evidence(runs: Sequence[Measurement], errors: Floats) -> Evidence:
             for name, each in sorted(by_class.items())
         },
         ranges={name: (min(each), max(each)) for name, each in sorted(by_trait.items())},
-        precedents=_precedents(runs),
+        precedents=precedents,
     )
 
 
-def _precedents(runs: Iterable[Measurement]) -> tuple[str, ...]:
-    return tuple(sorted({each for run in runs for each in run.precedents}))
+def _precedents(
+    runs: Sequence[Measurement], predicted: Mapping[str, Floats], included: Bools
+) -> tuple[str, ...]:
+    explained = included & (np.abs(relative_errors(runs, predicted)) <= POOR_ERROR)
+    return tuple(sorted({each for run in compress(runs, explained) for each in run.precedents}))

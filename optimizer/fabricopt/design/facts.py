@@ -131,7 +131,7 @@ def _running(design: Design, pools: list[Pool], performance: Performance) -> Fac
     if predicted := _performance(performance):
         yield "Predicted", predicted
     if performance.nearest_run:
-        yield "Measured", run_in_brief(performance.nearest_run)
+        yield "Nearest run", run_in_brief(performance.nearest_run)
     if performance.days_to_train and performance.usd_to_train is not None:
         losses = ", ".join(f"{name} {percent(x)}" for name, x in (performance.losses or {}).items())
         days, price = number(performance.days_to_train), usd_short(performance.usd_to_train)

@@ -64,6 +64,7 @@ class Pool:
     redundant_experts: int = 0  # copies in each layer, where `ep` does not divide the experts
     max_context: int | None = None  # the longest request that a serving pool admits
     discount: float = 0  # of its best predicted throughput, where no measured run has its layout
+    batch_limit: int | None = None  # that its engine is started with
     draft_tokens: int | None
     memory_gb: float
     engines: list[str]  # those that can launch all of its workload's pools

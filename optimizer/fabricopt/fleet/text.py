@@ -152,7 +152,7 @@ def _facts(design: Design, pools: list[Pool], performance: Performance) -> Facts
             f"busier pool's links are in use {percent(transfer.nic_load)} of the time",
         )
     if performance.nearest_run:
-        yield "Measured", run_in_full(performance.nearest_run)
+        yield "Nearest run", run_in_full(performance.nearest_run)
     yield from congestion_details(performance)
     for name, outage in (
         ("Leaf down", performance.leaf_down),

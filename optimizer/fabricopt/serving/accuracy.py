@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fabricopt.calibration.constants import LEAST_ROWS, Calibration, shipped
+from fabricopt.calibration.constants import LEAST_ROWS, Calibration, Evidence, shipped
 from fabricopt.calibration.serving.classes import (
     UNSEEN,
     classes_of,
@@ -17,12 +17,12 @@ from fabricopt.calibration.serving.classes import (
 )
 from fabricopt.fleet.pools import PoolChoice
 from fabricopt.instance.hints import either
+from fabricopt.serving.running import RunningPool
 from fabricopt_models.hardware.parts import Server
 from fabricopt_models.network.collectives import Links
 from fabricopt_models.network.congestion import Pattern
 from fabricopt_models.serving.layout import Role
 from fabricopt_models.serving.precedent import ANY_RUN, missing_share, untried
-from fabricopt_models.serving.replica import Replica
 from fabricopt_models.serving.service import Service
 
 MARGIN = 1.25  # a figure within this factor of the measured range counts as inside it
@@ -43,13 +43,13 @@ def expected_error(
     A user's calibration speaks for pools like its own runs, and the shipped one for the rest.
     """
     classes = classes_of(service, links.server, pool.layout, pool.role)
-    own = calibration.evidence["serving"].errors.get(classes[0])
+    own = (calibration.own_evidence("serving") or Evidence()).errors.get(classes[0])
     error = shipped().evidence["serving"].error(classes)
     assert error is not None
     known = shipped().evidence["serving"].errors
     used = mechanisms_of(service, links.server, pool.layout)
     error = max([error, *(known.get(name, known[UNSEEN]).error for name in used)])
-    if not own or "serving" not in calibration.own:
+    if not own:
         return error
     # A few runs can agree by luck, so they may raise the expected error but not lower it.
     return own.error if own.rows >= LEAST_ROWS else max(own.error, error)
@@ -63,15 +63,14 @@ def time_spread(calibration: Calibration, service: Service, server: Server, role
     """
     evidence = [each.evidence["serving"] for each in (shipped(), calibration)]
     error = evidence[0].errors[unseen_setups_of(service.llm)].error
-    own = (
-        evidence[1].errors.get(setup_of(service, server)) if "serving" in calibration.own else None
-    )
+    own = (calibration.own_evidence("serving") or Evidence()).errors.get(setup_of(service, server))
     is_known = any(f"gpu {server.gpu.id}" in each.errors for each in evidence)
     longest = max(x.ranges["input tokens"][1] for x in evidence if "input tokens" in x.ranges)
     gaps = max(math.log2(service.input_tokens / longest), 0) + (server.box is not server)
-    if own:  # a few runs can agree by luck
-        error = max(own.error, LEAST_ERROR if own.rows >= LEAST_ROWS else error)
-    else:
+    if own and own.rows >= LEAST_ROWS:
+        error = max(own.error, LEAST_ERROR)
+    else:  # a few runs can agree by luck
+        error = max(error, own.error if own else 0)
         gaps += 2 * missing_share(ANY_RUN, service, server) + 2 * (not is_known)
         gaps += bool(service.draft_tokens) / 2  # the runs do not say how many drafts were kept
     return (
@@ -123,13 +122,15 @@ def gap_warnings(gaps: list[str], role: str, in_fleet: bool) -> Iterator[str]:
         )
 
 
-def discount_warnings(replicas: Sequence[Replica]) -> Iterator[str]:
+def discount_warnings(pools: Sequence[RunningPool]) -> Iterator[str]:
+    replicas = [pool.replica for pool in pools if pool.discount]
     techniques = [
         name for x in replicas for name in untried(x.service, x.links.server, x.role, x.layouts)
     ]
-    if discount := max(float(each.discount[0]) for each in replicas):
+    if techniques:
         yield (
-            f"The throughput is discounted by up to {discount:.0%}: no measured run has "
-            f"{either(dict.fromkeys(techniques))} for such a model on such GPUs. A calibration "
-            "to your own benchmark lifts that."
+            f"The throughput is discounted by up to {max(x.discount for x in pools):.0%}, which "
+            f"also leaves room under the SLOs: no measured run has "
+            f"{either(dict.fromkeys(techniques))} for such a model on such GPUs. A calibration to "
+            "your own benchmark lifts that."
         )

@@ -101,7 +101,7 @@ class ServingFigures:
                 )
             gaps = unmeasured(self._calibration, self.job.service, self._links, pool.choice)
             yield from gap_warnings(gaps, pool.choice.role, self._in_fleet)
-        yield from discount_warnings([pool.replica for pool in self.running])
+        yield from discount_warnings(self.running)
 
     def _figures(self, pool: RunningPool) -> Pool:
         choice, layout, job = pool.choice, pool.choice.layout, self.job
@@ -116,7 +116,8 @@ class ServingFigures:
             redundant_experts=-experts.count % layout.ep if experts else 0,
             max_context=self._context.tokens,
             concurrency=pool.concurrency,
-            discount=float(pool.replica.discount[0]),
+            discount=pool.discount,
+            batch_limit=pool.concurrency + pool.headroom,
             draft_tokens=0 if choice.role == "prefill" else job.service.draft_tokens,
             memory_gb=pool.memory_bytes() / 1e9,
             engines=list(launching_engines(job, self._links.server, choices)),

@@ -43,6 +43,7 @@ def nearest_serving_run(service: Service, pools: Sequence[RunningPool]) -> Neare
         """In doublings of TPOT. The weights are a judgement."""
         return (
             1.5 * (other.kind != kind)
+            + 6 * ((other.active_params < other.params / 2) != bool(llm.experts))
             + abs(log2(other.params / params))
             + abs(log2(other.active_params / active_params))
             + (other.gpu != server.gpu.id)

@@ -10,7 +10,7 @@ import numpy as np
 
 from fabricopt.fleet.pools import PoolChoice
 from fabricopt.serving.layouts import pinned_concurrencies
-from fabricopt.serving.pools import replica_of
+from fabricopt.serving.pools import pool_tokens_per_s, replica_of, replica_tokens_per_s
 from fabricopt_models.network.collectives import Links
 from fabricopt_models.serving.cache import kv_bytes_per_request
 from fabricopt_models.serving.generation import Timing
@@ -27,7 +27,8 @@ class RunningPool:
     replica: Replica
     concurrency: int
     tokens_per_s: float  # of one replica
-    headroom: int = 0  # the requests that it leaves out because its layout is untried
+    discount: float  # of its predicted throughput, if its layout is untried
+    headroom: int = 0  # the requests that it could take beyond those that this needs
 
     def timing(self, more_requests: int = 0) -> Timing:
         return self.replica.timing(np.array([float(self.concurrency + more_requests)]))
@@ -85,16 +86,21 @@ def running_pool(
     job: ServingJob, links: Links, pool: PoolChoice, tokens_per_s: float
 ) -> RunningPool:
     replica = replica_of(job, links, [pool.layout], pool.role)
-    rate, discount = tokens_per_s / pool.replicas, float(replica.discount[0])
+    rate, discount = tokens_per_s / pool.replicas, 0.0
+    if replica.discount[0]:  # a pinned batch may be so small that it needs none
+        predicted = replica_tokens_per_s(job, replica, np.array([float(pool.concurrency)]))[0]
+        discount = round(
+            1 - pool_tokens_per_s(job, links, pool) / pool.replicas / float(predicted), 12
+        )
     # A discounted shared pool keeps a margin to its SLOs. Its memory needs none.
     keeps_margin = discount > 0 and pool.concurrency + pool.layout.dp <= replica.max_concurrency[0]
     adapts = pool.role == "decode" or (pool.role == "colocated" and keeps_margin)
     if not adapts or pinned_concurrencies(job, pool.role):
-        return RunningPool(pool, replica, pool.concurrency, rate)
+        return RunningPool(pool, replica, pool.concurrency, rate, discount)
     # It holds only as many requests as reach it.
     batches = [*range(pool.layout.dp, pool.concurrency, pool.layout.dp), pool.concurrency]
     rates = replica.timing(np.array(batches[:-1], dtype=float)).tokens_per_s.tolist()
     held, undiscounted = (
         batches[bisect_left(rates, each * (1 - 1e-12))] for each in (rate, rate / (1 - discount))
     )
-    return RunningPool(pool, replica, held, rate, headroom=undiscounted - held)
+    return RunningPool(pool, replica, held, rate, discount, headroom=undiscounted - held)

@@ -49,4 +49,19 @@ def throughput_spread(job: ServingJob, server: Server, role: Role, layouts: Layo
 def _best_if_slower(job: ServingJob, replica: Replica, slowdown: float) -> Floats:
     """To take longer within the SLOs is as hard as to keep tighter ones."""
     tighter = replace(job, tpot_s=job.tpot_s / slowdown, ttft_s=job.ttft_s / slowdown)
-    return predicted_best(tighter, replica)[1] / slowdown
+    batch, rate = predicted_best(tighter, replica)
+    if replica.role == "prefill":
+        return rate / slowdown
+    # Part of one more request counts too, so that the spread does not jump with the limits.
+    batches = np.array([np.maximum(batch, 1), batch + replica.layouts.dp])
+    timing, part = (
+        replica.timing(batches),
+        (rate > 0) * (batches[1] <= replica.max_concurrency) * 1.0,
+    )
+    for (now_s, next_s), limit_s in (
+        (timing.tpot_s, tighter.tpot_s),
+        (timing.ttft_s, tighter.ttft_s),
+    ):
+        part = np.clip((limit_s - now_s) / np.maximum(next_s - now_s, 1e-12), 0, part)
+    next_rate = np.minimum(timing.tokens_per_s[1], replica.kv_limit_tokens_per_s)
+    return np.asarray((rate + part * (next_rate - rate)) / slowdown)

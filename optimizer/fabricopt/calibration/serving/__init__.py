@@ -69,11 +69,14 @@ def _shown_by(service: Service, server: Server, pool: MeasuredPool) -> Iterator[
 
 def _deployment_pools(record: Record) -> dict[Role, str]:
     """The role of each pool, and what its columns start with."""
-    has_prefill = record.has("prefill_tp") and record.count("prefill_workers", 1, zero=True) > 0
+    for column in filter(record.has, ("tp", "pp", "ep", "dp", "attention_dp", "cp")):
+        raise record.error(column, f"is unclear beside decode_tp. Write decode_{column}.")
+    has_prefill = any(record.count(x, 0, zero=True) for x in ("prefill_tp", "prefill_workers"))
+    has_prefill &= record.count("prefill_workers", 1, zero=True) > 0
     if record.flag("disaggregated", has_prefill):
         return {"prefill": "prefill_", "decode": "decode_"}
     if has_prefill:
-        raise record.error("disaggregated", "is false, but prefill_tp is given. Correct one.")
+        raise record.error("disaggregated", "is false, but a prefill pool is given. Correct one.")
     return {"colocated": "decode_"}
 
 
@@ -92,7 +95,7 @@ def _pool(record: Record, service: Service, links: Links, role: Role, prefix: st
     cache_bytes = max(free_bytes - KEPT_BACK * gpu.memory_bytes, free_bytes / 2)
     room = max(room * cache_bytes // free_bytes, 1)
     replicas = record.count(f"{prefix}workers", 1) if prefix else 1
-    room = min(room, record.number(f"{prefix}max_batch", room))
+    room = min(room, record.number(f"{prefix}max_batch", record.number("max_batch", room)))
     layouts = tuple(layout._replace(overlap=each) for each in overlaps_of(record, layout, prefix))
     return MeasuredPool(role, layouts, replicas, room * replicas)
 

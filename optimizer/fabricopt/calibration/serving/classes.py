@@ -5,7 +5,6 @@ from fabricopt_models.llm import Llm
 from fabricopt_models.llm.attention import Attention
 from fabricopt_models.llm.latent import LatentAttention
 from fabricopt_models.serving.layout import Layout, Role
-from fabricopt_models.serving.precedent import kind_of
 from fabricopt_models.serving.service import Service
 
 WIDE_GPUS = 16
@@ -13,7 +12,7 @@ UNSEEN = "worst family held out"  # the class whose error a mechanism with no ru
 
 
 def setup_of(service: Service, server: Server) -> str:
-    return f"{kind_of(service.llm)} in {service.dtype}, {server.gpu.id}"
+    return f"{service.llm.name} in {service.dtype}, {server.gpu.id}"
 
 
 def unseen_setups_of(llm: Llm) -> str:
