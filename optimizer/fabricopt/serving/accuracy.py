@@ -30,8 +30,8 @@ CONGESTED = 1.1  # a smaller slowdown of its traffic is lost in the expected err
 # Per GPU, in the shipped runs that cross a fabric. The H20 alone has half of it.
 MEASURED_GBPS = 400
 SPREAD_PER_ERROR = 1.25  # of a normal distribution, over its mean absolute error
-PREFILL_ERROR = 1.5  # against decode: engines differ more there
-LEAST_ERROR = 0.04  # about as much as two runs of one deployment differ by
+PREFILL_ERROR = 1.5  # against decode, as an estimate: engines differ more there
+LEAST_ERROR = 0.04  # an estimate of how far two runs of one deployment differ
 
 
 def expected_error(
@@ -73,9 +73,8 @@ def time_spread(calibration: Calibration, service: Service, server: Server, role
         error = max(error, own.error if own else 0)
         gaps += 2 * missing_share(ANY_RUN, service, server) + 2 * (not is_known)
         gaps += bool(service.draft_tokens) / 2  # the runs do not say how many drafts were kept
-    return (
-        SPREAD_PER_ERROR * error * (PREFILL_ERROR if role == "prefill" else 1) * math.sqrt(1 + gaps)
-    )
+    error *= PREFILL_ERROR if role == "prefill" else 1
+    return SPREAD_PER_ERROR * error * math.sqrt(1 + gaps)
 
 
 def unmeasured(

@@ -31,10 +31,8 @@ def throughput_spread(job: ServingJob, server: Server, role: Role, layouts: Layo
     more than its times do, and most where a limit is tight.
     """
     links = Links(server, Profile.fastest_for(server), job.calibration.collectives)
-    replica, of_times = (
-        Replica(job.service, layouts, links, role),
-        time_spread(job.calibration, job.service, server, role),
-    )
+    replica = Replica(job.service, layouts, links, role)
+    of_times = time_spread(job.calibration, job.service, server, role)
     slowdown = float(np.exp(RANGE_DEVIATIONS * of_times))
     fast, slow = (_best_if_slower(job, replica, each) for each in (1 / slowdown, slowdown))
     ratio = np.divide(fast, slow, out=np.full_like(fast, np.inf), where=slow > 0)
@@ -54,14 +52,10 @@ def _best_if_slower(job: ServingJob, replica: Replica, slowdown: float) -> Float
         return rate / slowdown
     # Part of one more request counts too, so that the spread does not jump with the limits.
     batches = np.array([np.maximum(batch, 1), batch + replica.layouts.dp])
-    timing, part = (
-        replica.timing(batches),
-        (rate > 0) * (batches[1] <= replica.max_concurrency) * 1.0,
-    )
-    for (now_s, next_s), limit_s in (
-        (timing.tpot_s, tighter.tpot_s),
-        (timing.ttft_s, tighter.ttft_s),
-    ):
+    timing = replica.timing(batches)
+    part = np.where((rate > 0) & (batches[1] <= replica.max_concurrency), 1.0, 0.0)
+    latencies = (timing.tpot_s, tighter.tpot_s), (timing.ttft_s, tighter.ttft_s)
+    for (now_s, next_s), limit_s in latencies:
         part = np.clip((limit_s - now_s) / np.maximum(next_s - now_s, 1e-12), 0, part)
     next_rate = np.minimum(timing.tokens_per_s[1], replica.kv_limit_tokens_per_s)
     return np.asarray((rate + part * (next_rate - rate)) / slowdown)
