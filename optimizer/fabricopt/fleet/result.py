@@ -64,7 +64,7 @@ class Pool:
     redundant_experts: int = 0  # copies in each layer, where `ep` does not divide the experts
     max_context: int | None = None  # the longest request that a serving pool admits
     discount: float = 0  # of its best predicted throughput, where no measured run has its layout
-    batch_limit: int | None = None  # that its engine is started with
+    headroom: int = 0  # further requests that its engine admits, where a discount leaves room
     draft_tokens: int | None
     memory_gb: float
     engines: list[str]  # those that can launch all of its workload's pools
@@ -88,6 +88,11 @@ class Pool:
     tp_collective: str | None = None  # all-reduce or reduce-scatter
     in_network: bool | None = None
     idle_per_domain: int | None = None  # GPUs left out, so that no group straddles two domains
+
+    @property
+    def batch_limit(self) -> int:
+        """The requests that the engine of a serving replica is started for."""
+        return (self.concurrency or 1) + self.headroom
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -72,9 +72,10 @@ class ServingFigures:
         pools = self.running
         first, last = pools[0], pools[-1]
         fuller = last.timing(more_requests=last.headroom + last.choice.layout.dp)
+        next_ttft_s = max(float(fuller.ttft_s[0]), first.undiscounted_ttft_s * (1 + NEAR))
         latencies = [
             ("tpot", float(last.timing().tpot_s[0]), float(fuller.tpot_s[0]), self.job.tpot_s),
-            ("ttft", first.ttft_s, float(fuller.ttft_s[0]), self.job.ttft_s),
+            ("ttft", first.ttft_s, next_ttft_s, self.job.ttft_s),
         ]
         for name, value_s, next_s, limit_s in latencies:
             if math.isfinite(limit_s):
@@ -117,7 +118,7 @@ class ServingFigures:
             max_context=self._context.tokens,
             concurrency=pool.concurrency,
             discount=pool.discount,
-            batch_limit=pool.concurrency + pool.headroom,
+            headroom=pool.headroom,
             draft_tokens=0 if choice.role == "prefill" else job.service.draft_tokens,
             memory_gb=pool.memory_bytes() / 1e9,
             engines=list(launching_engines(job, self._links.server, choices)),

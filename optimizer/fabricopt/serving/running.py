@@ -41,6 +41,11 @@ class RunningPool:
         return float(self.replica.prefill_ttft_s(batch, rate)[0])
 
     @property
+    def undiscounted_ttft_s(self) -> float:
+        """A discount leaves a prefill replica with less load than its limit would allow."""
+        return replace(self, tokens_per_s=self.tokens_per_s / (1 - self.discount)).ttft_s
+
+    @property
     def transfer_s(self) -> float:
         """What the KV cache's way to the decode pool adds to a prefill replica's TTFT."""
         return float(self.replica.prefill_pace(np.array([float(self.concurrency)])).transfer_s[0])

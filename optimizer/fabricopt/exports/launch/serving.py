@@ -64,9 +64,7 @@ class ServingReplica:
         degrees = self.layout.tp, self.layout.pp, self.layout.dp
         self.node_share = node_share(*degrees, job.domain_gpus, job.node_gpus)
         self.nodes = self.layout.gpus // self.node_share
-        self.requests_per_rank = ceil_div(
-            job.pool.batch_limit or job.pool.concurrency or 1, self.layout.dp
-        )
+        self.requests_per_rank = ceil_div(job.pool.batch_limit, self.layout.dp)
         self.requests_per_stage = ceil_div(self.requests_per_rank, self.layout.pp)
 
     @property
