@@ -16,11 +16,13 @@ from tests.random_instances import OBJECTIVES, TOPOLOGIES, Keys, random_instance
 
 SEEDS = [*range(160), 219, 230, 272]  # the last ones pin their leaves, which few do
 SLACK = 1e-6
+UNDISCOUNTED = {"calibration": {"format": 1, "serving": {"constants": {"untried_discount": 0}}}}
 
 
 def solved(seed: int, overrides: Keys | None = None, **options: Any) -> Design:
     """Without the diagnosis of infeasible instances, which is slow and has its own tests."""
-    instance = fabricopt.load(random_instance(seed, overrides, any_rules=True))
+    keys = random_instance(seed, overrides, any_rules=True)
+    instance = fabricopt.load(keys | (UNDISCOUNTED if seed % 2 else {}))  # so that pipelines win
     return fabricopt.solve(instance, **{"gap": 0, "top": 0, "diagnose": False, **options})
 
 
@@ -83,6 +85,7 @@ def test_the_sample_covers_every_kind_of_design() -> None:
         seen["real cages"] += "cages" in given["parts"].get(network.switch, {})
         seen["expert parallel"] += any(pool.ep > 1 for pool in design.pools)
         seen["pipeline"] += any(pool.pp > 1 for pool in design.pools)
+        seen["discounted"] += any(pool.discount for pool in design.pools)
         if design.pools:
             seen["moe" if "experts" in given["workload"]["model"] else "dense"] += 1
     wanted = [
@@ -92,7 +95,7 @@ def test_the_sample_covers_every_kind_of_design() -> None:
         *("ecmp", "adaptive", "licence", "routing", "queue_pairs", "placement"),
         *("free with spines", "production with spines", "reference with spines", "unlike spines"),
         *("network alone", "colocated", "prefill", "decode"),
-        *("moe", "dense", "expert parallel", "pipeline"),
+        *("moe", "dense", "expert parallel", "pipeline", "discounted"),
         *("gpus", "max_gpus", "budget", "power", "demand"),
         *("leaves", "spines", "min_spines", "reserved_ports", "oversubscription"),
     ]
