@@ -1,0 +1,1 @@
+"""Requests over time: their lengths, their bursts and the prefixes that they share."""
