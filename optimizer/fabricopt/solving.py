@@ -35,6 +35,7 @@ from fabricopt.program.alternatives import ranking
 from fabricopt.program.fleet_program import fleet_program
 from fabricopt.program.menu import Menu
 from fabricopt.program.search import FIRST_CANDIDATES, Result, optimum
+from fabricopt.serving.workload import Serving
 
 NEXT_BEST = 4
 
@@ -96,6 +97,7 @@ def solved(
 ) -> Solved:
     """As `solve`, for analyses that go on from its answer."""
     _check_arguments(instance, gap, time_limit, top, exhaustive, write_model)
+    _refuse_percentiles(instance)
     if instance.is_fleet and not screening:
         raise InputError(
             "--no-screening: it cannot check a fleet. Use --exhaustive for a small one."
@@ -167,6 +169,15 @@ def solved(
     if broken := wiring_faults(design) + verify_phases(design):
         raise RuntimeError(f"A fault in fabricopt: its answer failed the wiring check. {broken}")
     return Solved(instance, design, menu, best, tuple(rivals))
+
+
+def _refuse_percentiles(instance: Instance) -> None:
+    for workload in instance.workloads:
+        if isinstance(workload, Serving) and (keys := workload.slo.percentile_keys):
+            raise InputError(
+                f"{workload.key}.slo.{keys[0]}: solve bounds only the means. Use slo.ttft and "
+                "slo.tpot, and try a percentile on the saved design with `simulate --set`."
+            )
 
 
 def _buys_discontinued(instance: Instance, plan: Plan) -> bool:

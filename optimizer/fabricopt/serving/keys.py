@@ -1,6 +1,6 @@
 """The keys of a serving workload."""
 
-from typing import Annotated, get_args
+from typing import Annotated, Any, get_args
 
 from fabricopt.fleet.keys import WorkloadKeys
 from fabricopt.instance import quantities as q
@@ -20,9 +20,31 @@ from fabricopt_models.llm.checkpoint import WeightDtype
 from fabricopt_models.serving.rules import Engine
 
 
+def _percentile(latency: str, percent: int, example: str) -> Any:
+    meaning = f"the {latency.upper()} that {percent}% of requests stay within"
+    return setting(meaning, key=f"{latency}_p{percent}", example=example)
+
+
 class Slo(Section):
     tpot_s: Seconds = setting("mean time per output token, at most", key="tpot", example="40 ms")
     ttft_s: Seconds = setting("mean time to the first token, at most", key="ttft", example="2 s")
+    tpot_p50_s: Seconds = _percentile("tpot", 50, "50 ms")
+    tpot_p90_s: Seconds = _percentile("tpot", 90, "50 ms")
+    tpot_p95_s: Seconds = _percentile("tpot", 95, "50 ms")
+    tpot_p99_s: Seconds = _percentile("tpot", 99, "50 ms")
+    ttft_p50_s: Seconds = _percentile("ttft", 50, "4 s")
+    ttft_p90_s: Seconds = _percentile("ttft", 90, "4 s")
+    ttft_p95_s: Seconds = _percentile("ttft", 95, "4 s")
+    ttft_p99_s: Seconds = _percentile("ttft", 99, "4 s")
+
+    @property
+    def limits_s(self) -> dict[str, float]:
+        """Those that are given, by their keys."""
+        return {name.removesuffix("_s"): limit for name, limit in self if limit}
+
+    @property
+    def percentile_keys(self) -> list[str]:
+        return [key for key in self.limits_s if "_p" in key]
 
 
 class Speculative(Section):
