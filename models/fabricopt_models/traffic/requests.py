@@ -10,7 +10,7 @@ NO_PARENT = -1
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Requests:
     """In the order of arrival. A prompt starts with the first `shared_tokens` of the prompt of its
-    `parent`, an earlier request, and the rest of it is new. That gives the whole tree of prefixes."""
+    `parent`, an earlier request, and the rest of it is new. That gives the tree of prefixes."""
 
     arrival_s: Floats
     input_tokens: Ints
