@@ -19,6 +19,7 @@ __all__ = [
     "sensitivity",
     "solve",
     "sweep",
+    "trace",
     "verify",
 ]
 
@@ -38,6 +39,7 @@ _HOMES = {
     "sensitivity": "fabricopt.analysis.sensitivity",
     "solve": "fabricopt.solving",
     "sweep": "fabricopt.analysis.sweep",
+    "trace": "fabricopt.traffic.command",
     "verify": "fabricopt.checks.review",
 }
 
@@ -58,6 +60,7 @@ if TYPE_CHECKING:
     from fabricopt.instance.loading import load
     from fabricopt.money.audit import audit
     from fabricopt.solving import solve
+    from fabricopt.traffic.command import trace
 else:
     # Imported on first use, so that `--help` does not wait for Pyomo.
     def __getattr__(name: str) -> object:

@@ -1,6 +1,6 @@
 """Traffic from a few stated figures: Poisson arrivals, with lognormal or fixed lengths."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -31,6 +31,23 @@ class StatedTraffic(Traffic):
     def fixed(cls, input_tokens: int, output_tokens: int) -> Self:
         inputs, outputs = (Lengths(each, each, each) for each in (input_tokens, output_tokens))
         return cls(inputs, outputs)
+
+    @classmethod
+    def within(
+        cls, max_context: int, inputs: tuple[int, int], outputs: tuple[int, int], reuse: float = 0.0
+    ) -> Self:
+        """From a mean and a p99 of each. Those that vary share the room beyond their p99s."""
+        spare = max_context - inputs[1] - outputs[1]
+        varying = sum(p99 for mean, p99 in (inputs, outputs) if p99 > mean)
+
+        def cut(mean: int, p99: int) -> Lengths:
+            return Lengths(mean, p99, p99 + spare * p99 // varying if p99 > mean else mean)
+
+        return cls(cut(*inputs), cut(*outputs), reuse)
+
+    def shortest(self) -> Self:
+        inputs, outputs = (replace(each, limit=each.p99) for each in (self.inputs, self.outputs))
+        return replace(self, inputs=inputs, outputs=outputs)
 
     @property
     def input_tokens(self) -> float:

@@ -57,6 +57,10 @@ class Traffic(ABC):
         self, seconds: float, requests_per_s: float, rng: np.random.Generator
     ) -> Requests: ...
 
+    def shortest(self) -> "Traffic":
+        """With the shortest longest request that agrees with what was stated."""
+        return self
+
     @property
     def prefix_reuse(self) -> float:
         """The share of prompt tokens that an unlimited cache would hit."""

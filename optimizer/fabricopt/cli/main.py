@@ -18,6 +18,7 @@ from fabricopt.cli.measurements import calibrate, predict
 from fabricopt.cli.points import compare, pareto, sweep
 from fabricopt.cli.prices import risk, sensitivity
 from fabricopt.cli.solve import solve
+from fabricopt.cli.trace import trace
 from fabricopt.cli.verify import verify
 from fabricopt.clock import stoppable
 from fabricopt.errors import InputError
@@ -34,7 +35,19 @@ app = typer.Typer(
 # These search, so the first Ctrl-C makes them answer with what they have.
 for search in (solve, compare, sensitivity, sweep, pareto, risk):
     app.command()(stoppable()(search))
-for command in (verify, audit, export, predict, calibrate, model, catalog, examples, init, schema):
+for command in (
+    verify,
+    audit,
+    export,
+    predict,
+    calibrate,
+    trace,
+    model,
+    catalog,
+    examples,
+    init,
+    schema,
+):
     app.command()(command)
 
 

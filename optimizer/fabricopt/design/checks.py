@@ -23,6 +23,7 @@ from fabricopt.instance.document import from_mapping
 from fabricopt.instance.fields import validate
 from fabricopt.instance.keys import InstanceKeys
 from fabricopt.instance.quantities import MAX_GPUS
+from fabricopt.traffic.keys import mean_lengths
 from fabricopt_models.hardware.parts import Part, Server, Switch
 from fabricopt_models.training.layout import SWITCHES
 
@@ -240,9 +241,13 @@ def _earlier(design: Design) -> Faults:
 
 
 def workloads_of(design: Design) -> dict[str, dict[str, Any]]:
-    """The embedded instance's workloads, by the names that the pools use."""
+    """The embedded instance's workloads, by the names that the pools use, with mean lengths."""
     written = design.instance.get("workloads") or [design.instance.get("workload")]
-    return {each.get("name", ""): each for each in written if isinstance(each, dict)}
+    return {
+        each.get("name", ""): each | mean_lengths(each)
+        for each in written
+        if isinstance(each, dict)
+    }
 
 
 def _pool_layout(pool: Pool) -> Faults:

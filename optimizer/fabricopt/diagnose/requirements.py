@@ -117,7 +117,7 @@ _SIZE_FIELDS = {
 
 
 def given_requirements(instance: Instance) -> list[Requirement]:
-    own = [each for pair in enumerate(instance.workloads) for each in _workload_requirements(*pair)]
+    own = [x for n in range(len(instance.workloads)) for x in _workload_requirements(instance, n)]
     # Where the objective scales the loads, they only say how the workloads share the fleet.
     loads = [each for each in own if each.is_load and not instance.scales_loads]
     others = [each for each in own if not each.is_load]
@@ -181,9 +181,14 @@ def whose(workload: Workload) -> str:
     return f"For {workload.name}: "
 
 
-def _workload_requirements(number: int, workload: Workload) -> Iterator[Requirement]:
+def _workload_requirements(instance: Instance, number: int) -> Iterator[Requirement]:
     """SLOs first. With several workloads, each label says whose it is."""
+    workload = instance.workloads[number]
     prefix = "" if workload.key == "workload" else whose(workload)
     of_kind = serving_requirements if isinstance(workload, Serving) else training_requirements
     for each in of_kind(number):
+        if each.key == "requests_per_s" and instance.given(f"{workload.key}.demand") is None:
+            assert isinstance(workload, Serving)
+            rate = workload.requests_per_s  # which is its trace's, if none is stated
+            each = replace(each, default=rate and float(f"{rate:.4g}"))
         yield replace(each, key=f"{workload.key}.{each.key}", label=prefix + each.label)

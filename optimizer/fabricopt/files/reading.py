@@ -38,9 +38,13 @@ def read_bytes(path: Path, most: int = -1) -> bytes:
 
 def decode(data: bytes) -> str:
     """Binary data comes back with its NULs, so that the caller can refuse it."""
+    return data.decode(encoding_of(data), errors="replace")
+
+
+def encoding_of(data: bytes) -> str:
     if data.isascii() and b"\0" not in data:  # chardet would take a sixth of a short solve to load
-        return data.decode()
+        return "utf-8"
     import chardet
 
     found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
-    return data.decode(found["encoding"] or "utf-8", errors="replace")
+    return found["encoding"] or "utf-8"

@@ -18,7 +18,8 @@ def each_alone(
     for job in problem.jobs if len(problem.shares) > 1 else ():
         clock.report(f"Looking for the best cluster for {job.workload.name} alone")
         rate = shared.rates[job.number]
-        keys = {"workloads": None, "workload": instance.given(job.workload.key) | {"share": None}}
+        # With a share, it takes no load from a trace.
+        keys = {"workloads": None, "workload": instance.given(job.workload.key) | {"share": 1}}
         if problem.demand_tokens_per_s:  # its part of the demand, at the pace that it has here
             keys["size.demand"] = rate * problem.demand_tokens_per_s / shared.tokens_per_s
         own = Problem.of(instance.changed(keys))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,9 @@ from fabricopt.network.rules import GaveWay, asked_rules, resolve_rules
 from fabricopt.serving.workload import Serving
 from fabricopt.site.fittings import are_itemised, with_bare_rack
 from fabricopt.site.keys import Facility, Storage
+from fabricopt.traffic.reading import read_trace
+from fabricopt.traffic.trace import Trace
+from fabricopt.traffic.workloads import with_traces
 from fabricopt.training.workload import Training
 from fabricopt_models.hardware.parts import Server, Switch
 from fabricopt_models.llm import Llm
@@ -192,6 +196,7 @@ def resolve(
     """Checks the keys and looks up what they name. What `earlier` has read is not read again."""
     document = source.document
     keys = with_all_spelled_out(validate(InstanceKeys, document), document)
+    keys = with_traces(keys, partial(_trace, source, earlier), document)
     objective = checks.resolve_objective(keys, objective, document)
 
     checks.check_colocation(keys, document)
@@ -295,6 +300,15 @@ def _priced_catalog(source: InstanceSource) -> _PricedCatalog:
     catalog = with_study_parts(with_user_parts(load_catalog(), document))
     prices = read_prices(catalog, document, source.price_sheets)
     return _PricedCatalog(with_prices(catalog, prices, document), prices, document.notes)
+
+
+def _trace(source: InstanceSource, earlier: Instance | None, key: str, path: str) -> Trace:
+    for other, keys in earlier._keys.every_workload.items() if earlier else ():
+        known = getattr(keys, "trace", None)
+        if earlier and isinstance(known, Trace) and earlier.given(f"{other}.trace") == path:
+            return known
+    with errors_at(source.document.where(f"{key}.trace")):
+        return Trace.of(read_trace(_directory(f"{key}.trace", source) / os.path.expanduser(path)))
 
 
 def _directory(key: str, source: InstanceSource) -> Path:

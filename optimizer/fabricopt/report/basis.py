@@ -53,6 +53,8 @@ class Basis:
             self.assumptions[_heading(each.key, instance)].append(each)
         self.sources = _sources(design)
         self.instance = _yaml(instance)
+        # Every second piece is a trace's packed requests, which are there to be copied, not read.
+        self.instance_pieces = re.split(r"([A-Za-z0-9+/=]{200,})", self.instance)
 
 
 def _in_effect(instance: dict[str, Any]) -> dict[str, Any]:
@@ -93,6 +95,8 @@ def _assumptions(data: dict[str, Any], sections: list[type[Section]]) -> Iterato
     }
     for key, value in data.items():
         field = fields.get(key)
+        if key == "trace" and isinstance(value, dict):
+            value = value["file"]
         below = list(_sections(field.annotation)) if field else []
         for label, group in _groups(key, value) if below else ():
             for each in _assumptions(group, below):

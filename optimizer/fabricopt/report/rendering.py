@@ -14,9 +14,12 @@ from fabricopt.report.basis import Basis
 
 
 def render(template: str, design: Design, **context: object) -> str:
-    """Every page is about a design, and ends with what that design rests on."""
-    page = _environment().get_template(template)
-    return page.render(context, design=design, basis=Basis(design))
+    """A page about a design ends with what that design rests on."""
+    return render_page(template, design=design, basis=Basis(design), **context)
+
+
+def render_page(template: str, **context: object) -> str:
+    return _environment().get_template(template).render(context)
 
 
 @cache

@@ -36,12 +36,12 @@ class Context:
             )
 
     def _gain(self) -> float:
-        """In the best tokens/s of a GPU, were no request longer than the mean."""
+        """In the best tokens/s of a GPU, were no request longer than those stated."""
         job, links = self._job, self._pools[0].replica.links
         memories = (pool.replica.memory for pool in self._pools)
         if all(m.longest_request_bytes < LARGE_SHARE * m.usable_bytes for m in memories):
             return 0
         gpus = sum(pool.choice.layout.gpus * pool.choice.replicas for pool in self._pools)
-        short = job.for_mean_requests()
+        short = job.with_least_context()
         now, then = (each.best_tokens_per_s_per_gpu(links, gpus, gpus) for each in (job, short))
         return then / now - 1

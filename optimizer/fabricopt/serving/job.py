@@ -98,12 +98,13 @@ class ServingJob(Job):
             survives_a_node=instance.network.survive == "server",
         )
         has_room = workload.context_is_given or runs_somewhere(instance, job)
-        return job if has_room else job.for_mean_requests()
+        return job if has_room else job.with_least_context()
 
-    def for_mean_requests(self) -> ServingJob:
-        """With no room kept for a longer one."""
-        mean = self.service.input_tokens + self.service.output_tokens
-        return replace(self, service=replace(self.service, max_context=mean))
+    def with_least_context(self) -> ServingJob:
+        """With no room kept for a request beyond the stated lengths, or the trace's longest."""
+        traffic = self.workload.traffic.shortest()
+        service = replace(self.service, max_context=traffic.longest_tokens)
+        return replace(self, workload=replace(self.workload, traffic=traffic), service=service)
 
     def footprint(self, pool: PoolChoice, server: Server) -> Footprint:
         return footprint(pool.layout, self.packed_as(pool.role), server.gpus)

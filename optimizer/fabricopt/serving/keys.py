@@ -15,6 +15,8 @@ from fabricopt.instance.values import (
     read_dtype,
     read_weight_dtype,
 )
+from fabricopt.traffic.keys import Length, PrefixReuse, TraceKey
+from fabricopt.traffic.trace import Trace
 from fabricopt_models.hardware.parts import Dtype
 from fabricopt_models.llm.checkpoint import WeightDtype
 from fabricopt_models.serving.rules import Engine
@@ -90,14 +92,27 @@ class ServingKeys(WorkloadKeys):
         "keeps to layouts that it can launch; `trtllm` leaves out AMD servers",
         unset="a layout that vLLM or SGLang can launch",
     )
-    input_tokens: Annotated[int, amount(q.SEQUENCE)] = setting(
-        "mean length of a prompt", ..., example=4000
+    input_tokens: Length = setting(
+        "length of a prompt: its mean, or its [mean and p99](traffic.md#a-mean-and-a-p99)",
+        unset="required, unless there is a `trace`",
+        example=4000,
     )
-    output_tokens: Annotated[int, amount(q.SEQUENCE)] = setting(
-        "mean length of a reply", ..., example=1000
+    output_tokens: Length = setting(
+        "length of a reply, in the same way",
+        unset="required, unless there is a `trace`",
+        example=1000,
+    )
+    trace: TraceKey = setting(
+        "a [request trace](traffic.md), relative to the instance, in place of the lengths; it "
+        "gives the load too, unless one is stated"
+    )
+    prefix_reuse: PrefixReuse = setting(
+        "share of prompt tokens that an unlimited cache would hit, up to 99.9%; it shapes the "
+        "[generated requests](traffic.md#prefix-reuse), and not the design"
     )
     requests_per_s: Annotated[float | None, amount(q.REQUEST_RATE)] = setting(
-        "its load in its busiest period, in place of `demand`"
+        "its load in its busiest period, in place of `demand`",
+        unset="with a `trace`, its [own rate](traffic.md#the-rate-of-a-trace)",
     )
     max_context: Annotated[int | None, amount(q.SEQUENCE.within(1, 2 * q.SEQUENCE.high))] = setting(
         "the longest request that must fit and that the engine admits; at least input + output",
@@ -114,4 +129,9 @@ class ServingKeys(WorkloadKeys):
 
     @property
     def load_tokens_per_s(self) -> float:
-        return self.demand or (self.requests_per_s or 0.0) * self.output_tokens
+        if self.demand or not self.requests_per_s:
+            return self.demand or 0.0
+        if isinstance(self.trace, Trace):
+            return self.requests_per_s * self.trace.traffic.output_tokens
+        assert self.output_tokens
+        return self.requests_per_s * self.output_tokens.mean

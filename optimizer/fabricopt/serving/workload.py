@@ -10,6 +10,7 @@ from fabricopt.instance.document import Document
 from fabricopt.instance.hints import either, listed, part_ids
 from fabricopt.serving.keys import LayoutKeys, PoolPins, ServingKeys, Slo, Speculative
 from fabricopt.text import count
+from fabricopt.traffic.trace import Trace
 from fabricopt_models.arrays import ceil_div, divisors
 from fabricopt_models.hardware.parts import Dtype, Server
 from fabricopt_models.llm import Llm
@@ -18,18 +19,19 @@ from fabricopt_models.serving.engines import broken_rules, refusal, stopping_rul
 from fabricopt_models.serving.menu import spare_tp
 from fabricopt_models.serving.rules import BOTH, Engine, shared_heads, splits_heads
 from fabricopt_models.serving.setting import Setting
+from fabricopt_models.traffic.stated import StatedTraffic
+from fabricopt_models.traffic.traffic import Traffic
 
 P = TypeVar("P", bound=PoolPins)
 
-MEAN_REQUESTS_IN_CONTEXT = 4  # the default limit, for a model whose own is unknown
+REQUESTS_IN_CONTEXT = 4  # the default limit, for a model whose own is unknown
 
 
 @dataclass(frozen=True, kw_only=True)
 class Serving(Workload):
     kv_dtype: Dtype
     engines: tuple[Engine, ...] | None
-    input_tokens: int
-    output_tokens: int
+    traffic: Traffic
     max_context: int
     context_is_given: bool
     slo: Slo
@@ -59,6 +61,7 @@ class Serving(Workload):
 
         layout = checked(keys.layout, "layout")
         by_pool = {role: checked(pins, f"layout.{role}") for role, pins in pools.items()}
+        max_context = _max_context(keys, key, llm, document)
         return cls(
             key=key,
             share=share,
@@ -67,9 +70,8 @@ class Serving(Workload):
             dtype=keys.dtype or llm.checkpoint.dtype,
             kv_dtype=keys.kv_dtype or default_kv_dtype(llm),
             engines=keys.engine,
-            input_tokens=keys.input_tokens,
-            output_tokens=keys.output_tokens,
-            max_context=_max_context(keys, key, llm, document),
+            traffic=_traffic(keys, max_context),
+            max_context=max_context,
             context_is_given=keys.max_context is not None,
             slo=keys.slo,
             memory_fraction=keys.memory_fraction,
@@ -82,6 +84,19 @@ class Serving(Workload):
     def filled_in(self) -> dict[str, Any]:
         pools = {} if self.disaggregated is None else {"disaggregated": self.disaggregated}
         return super().filled_in() | {"kv_dtype": self.kv_dtype} | pools
+
+    @property
+    def input_tokens(self) -> float:
+        return self.traffic.input_tokens
+
+    @property
+    def output_tokens(self) -> float:
+        return self.traffic.output_tokens
+
+    @property
+    def requests_per_s(self) -> float | None:
+        """At its peak, if it has a load."""
+        return self.load.peak_tokens_per_s / self.output_tokens if self.load else None
 
     @property
     def searched_engines(self) -> tuple[Engine, ...]:
@@ -141,17 +156,35 @@ def _check_cp(
     )
 
 
+def _traffic(keys: ServingKeys, max_context: int) -> Traffic:
+    if isinstance(keys.trace, Trace):
+        return keys.trace.traffic
+    assert keys.input_tokens and keys.output_tokens
+    lengths = keys.input_tokens, keys.output_tokens
+    return StatedTraffic.within(max_context, *lengths, keys.prefix_reuse or 0.0)
+
+
+def _least_context(keys: ServingKeys) -> tuple[int, str]:
+    """The tokens that the limit must admit, and what they are."""
+    if isinstance(keys.trace, Trace):
+        return keys.trace.longest_tokens, "the trace's longest request"
+    assert keys.input_tokens and keys.output_tokens
+    is_fixed = all(each.p99 == each.mean for each in (keys.input_tokens, keys.output_tokens))
+    what = "the mean request" if is_fixed else "a p99 request"
+    return keys.input_tokens.p99 + keys.output_tokens.p99, what
+
+
 def _max_context(keys: ServingKeys, key: str, llm: Llm, document: Document) -> int:
-    mean = keys.input_tokens + keys.output_tokens
+    least, what = _least_context(keys)
     positions = llm.max_positions or 0
     # Position scaling, such as YaRN, stretches a model's limit by a whole factor.
-    usual = ceil_div(mean, positions) * positions if positions else MEAN_REQUESTS_IN_CONTEXT * mean
+    usual = ceil_div(least, positions) * positions if positions else REQUESTS_IN_CONTEXT * least
     longest = keys.max_context or usual
-    if longest < mean:
+    if longest < least:
         raise document.error(
             f"{key}.max_context",
-            f"{longest:,} is less than the mean request of {mean:,} tokens, input plus output. "
-            f"Raise it to at least {mean:,}, or leave it out.",
+            f"{longest:,} is less than {what} of {least:,} tokens, input plus output. "
+            f"Raise it to at least {least:,}, or leave it out.",
         )
-    note_if_too_long("Requests", keys.max_context or mean, llm, document)
+    note_if_too_long("Requests", keys.max_context or least, llm, document)
     return longest

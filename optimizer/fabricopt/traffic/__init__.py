@@ -1,0 +1,1 @@
+"""Request traces: reading, summarising and embedding them, and the keys that state traffic."""
