@@ -40,6 +40,8 @@ def instance_schema(dimensions: Mapping[str, str]) -> Json:
         properties = sections[section]["properties"]
         properties[name] = _with_help(key, properties[name])
     definitions = {name: _in_any_spelling(name, section) for name, section in sections.items()}
+    lengths = [{"required": ["input_tokens", "output_tokens"]}, {"required": ["trace"]}]
+    definitions["ServingKeys"]["then"]["anyOf"] = lengths
     own_path = {"description": "path of this schema", "type": "string"}
     definitions["InstanceKeys"]["properties"]["$schema"] = own_path
     return {
