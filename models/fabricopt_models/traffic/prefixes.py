@@ -14,18 +14,23 @@ MOST_BRANCHES_IN_SESSION = 8
 
 
 def parents_from_blocks(
-    block_ids: Ints, blocks: Ints, block_tokens: int, input_tokens: Ints
+    block_ids: Ints, starts: Ints, blocks: Ints, block_tokens: int, input_tokens: Ints
 ) -> tuple[Ints, Ints]:
     """The parent and shared tokens of each request, from the leading blocks that came earlier.
-    `block_ids` has the blocks of every prompt in turn, and `blocks` says how many each has."""
-    ends = np.cumsum(blocks)
-    starts = ends - blocks
-    _, first_places, kinds = np.unique(block_ids, return_index=True, return_inverse=True)
-    first_place = first_places[kinds]
-    new_places = np.append(np.flatnonzero(first_place >= np.repeat(starts, blocks)), ends[-1])
-    seen = np.minimum(new_places[np.searchsorted(new_places, starts)], ends) - starts
-    parent = np.full(len(blocks), NO_PARENT)
-    parent[seen > 0] = np.searchsorted(ends, first_place[(starts + seen - 1)[seen > 0]], "right")
+    A request has `blocks` of the `block_ids`, from its place in `starts`."""
+    parent, seen = np.full(len(blocks), NO_PARENT), np.zeros(len(blocks), np.int64)
+    # The requests that agree with another up to this depth, and the first of those that each does.
+    rows, first, depth = np.arange(len(blocks)), np.zeros(len(blocks), np.int64), 0
+    while (going_on := blocks[rows] > depth).any():
+        rows, first = rows[going_on], first[going_on]
+        ids = block_ids[starts[rows] + depth]
+        order = np.lexsort((ids, first))
+        rows, first, ids = rows[order], first[order], ids[order]
+        leads = np.append(True, (first[1:] != first[:-1]) | (ids[1:] != ids[:-1]))
+        first, depth = rows[leads][np.cumsum(leads) - 1], depth + 1
+        parent[rows[~leads]], seen[rows[~leads]] = first[~leads], depth
+        is_alone = leads & np.append(leads[1:], True)
+        rows, first = rows[~is_alone], first[~is_alone]
     shared = np.minimum(seen * block_tokens, np.minimum(input_tokens, input_tokens[parent]))
     return _owners(parent, shared), shared
 

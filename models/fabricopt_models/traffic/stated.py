@@ -90,7 +90,7 @@ class StatedTraffic(Traffic):
 
     def reuse(self, requests_per_s: float) -> Reuse:
         pauses = _PAUSES if self.repeated_share else _PAUSES[:0]
-        # Once its pause is over, a repeat waits for an arrival of its own, as in an M/M/1 queue.
+        # Going back to a request that is not yet taken adds the wait of an M/M/1 queue.
         wait_s = 1 / (requests_per_s * (1 - self.repeated_share))
         return Reuse(
             pause_s=pauses * (MEAN_PAUSE_S + wait_s),
@@ -122,13 +122,12 @@ class StatedTraffic(Traffic):
         )
 
     def _repeats(self, arrival_s: Floats, rng: np.random.Generator) -> Ints:
-        """The request that each repeats. A prompt that is due takes the next free arrival."""
+        """The request that each repeats: the last before its pause that no other one has taken."""
         count = len(arrival_s)
-        returning = np.flatnonzero(rng.random(count) < self.repeated_share)
-        due_s = arrival_s[returning] + rng.exponential(MEAN_PAUSE_S, len(returning))
-        order, ranks = np.argsort(due_s), np.arange(len(returning))
-        earliest = np.searchsorted(arrival_s, due_s[order], "right")
-        places = ranks + np.maximum.accumulate(earliest - ranks)
+        hits = np.flatnonzero(rng.random(count) < self.repeated_share)
+        paused_s = arrival_s[hits] - rng.exponential(MEAN_PAUSE_S, len(hits))
+        order, ranks = np.argsort(-paused_s), np.arange(len(hits))
+        latest = np.searchsorted(arrival_s, paused_s[order]) - 1
         repeats = np.full(count, NO_PARENT)
-        repeats[places[places < count]] = returning[order][places < count]
+        repeats[hits[order]] = np.maximum(np.minimum.accumulate(latest + ranks) - ranks, NO_PARENT)
         return repeats

@@ -6,7 +6,7 @@ import numpy as np
 
 from fabricopt.report.charts import Mark, Plot, Series, compact, fitting_axis, linear_axis
 from fabricopt.report.rendering import render_page
-from fabricopt.text import number, percent
+from fabricopt.text import number, percent, printable
 from fabricopt.traffic.reading import TraceFile
 from fabricopt.traffic.text import duration, trace_facts
 from fabricopt.traffic.trace import Trace
@@ -17,34 +17,11 @@ from fabricopt_models.traffic.traced import TracedTraffic
 MOST_BINS = 60
 _BINS_S = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 10_800, 21_600, 86_400)
 _UNITS_S = {"Days": 86_400, "Hours": 3600, "Minutes": 60}
-_PERCENTILES = (
-    0,
-    1,
-    5,
-    10,
-    15,
-    20,
-    25,
-    30,
-    35,
-    40,
-    45,
-    50,
-    55,
-    60,
-    65,
-    70,
-    75,
-    80,
-    85,
-    90,
-    95,
-    99,
-    100,
-)
+_PERCENTILES = (0, 1, *range(5, 100, 5), 99, 100)
 
 
-def trace_html(file: TraceFile) -> str:
+def trace_pages(file: TraceFile) -> list[str]:
+    """The figures and charts as HTML, and the charts alone as SVG."""
     trace, requests = Trace.of(file), file.requests
     charts = [
         _lengths("Prompt", requests.input_tokens),
@@ -54,8 +31,11 @@ def trace_html(file: TraceFile) -> str:
         charts.insert(0, _rate(requests))
         if trace.traffic.prefix_reuse:
             charts.insert(1, _hits(trace.traffic, len(requests)))
-    facts = list(trace_facts(trace))
-    return render_page("trace.html", name=file.name, facts=facts, charts=charts, notes=file.notes)
+    name, facts = printable(file.name), list(trace_facts(trace))
+    return [
+        render_page(template, name=name, facts=facts, charts=charts, notes=file.notes)
+        for template in ("trace.html", "trace.svg")
+    ]
 
 
 def _rate(requests: Requests) -> Plot:
@@ -97,12 +77,11 @@ def _hits(traffic: TracedTraffic, requests: int) -> Plot:
     sizes = np.geomspace(10 ** math.floor(math.log10(traffic.input_tokens)), 2 * largest, 25)
     hits = traffic.hit_rate(sizes, rate)
     marks = [Mark(x, y, f"{y:.1%} with {x:,.0f} tokens") for x, y in zip(sizes, hits, strict=True)]
-    whose = "the trace's busiest stretch" if len(traffic.trace) < requests else "the trace"
+    whose = "the busiest stretch" if len(traffic.trace) < requests else "the trace"
     return Plot(
         "Hit rate against cache size",
         fitting_axis("Tokens in the cache", sizes.tolist(), compact),
         linear_axis("share of the input tokens", hits, percent),
         [Series("", marks)],
-        f"Estimated for one LRU cache that sees all of {whose}, at {number(rate)} requests/s. "
-        "Twice the rate needs twice the cache.",
+        f"Estimated for one LRU cache under {whose}, at {number(rate)} requests/s.",
     )

@@ -16,26 +16,10 @@ _LEAST_FIT = 0.9  # of the requests; a template's tokens can put some of them a 
 def read_prefixes(columns: Columns, rows: Ints, input_tokens: Ints) -> tuple[Ints, Ints]:
     """The parent and the shared tokens of these rows of the file, in this order."""
     every = np.array(columns.blocks)
-    blocks = every[rows]
-    starts = np.cumsum(blocks) - blocks
-    positions = np.arange(blocks.sum()) - np.repeat(starts, blocks)
-    ids = np.frombuffer(columns.block_ids, np.int64)
-    ids = ids[positions + np.repeat((np.cumsum(every) - every)[rows], blocks)]
-    # A block hits only after the same blocks, but some traces name it by its own tokens alone.
-    sums = np.append(np.uint64(0), np.cumsum(_mixed(_mixed(ids).view(np.int64) + positions)))
-    prefixes = (sums[1:] - np.repeat(sums[starts], blocks)).view(np.int64)
+    starts, blocks = (np.cumsum(every) - every)[rows], every[rows]
     size = _block_tokens(columns, blocks[blocks > 0], input_tokens[blocks > 0])
-    return parents_from_blocks(prefixes, blocks, size, input_tokens)
-
-
-def _mixed(values: Ints) -> np.typing.NDArray[np.uint64]:
-    """Scatters numbers over 64 bits, with the multipliers of SplitMix64."""
-    bits = values.view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for multiplier in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
-        bits ^= bits >> np.uint64(30)
-        bits *= np.uint64(multiplier)
-    bits ^= bits >> np.uint64(31)
-    return bits
+    ids = np.frombuffer(columns.block_ids, np.int64)
+    return parents_from_blocks(ids, starts, blocks, size, input_tokens)
 
 
 def _block_tokens(columns: Columns, blocks: Ints, tokens: Ints) -> int:

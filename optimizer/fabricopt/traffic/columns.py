@@ -16,6 +16,8 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
+
 from fabricopt.files.reading import encoding_of, read_bytes
 from fabricopt.traffic.headings import NEEDED, chosen, needed_in
 
@@ -53,37 +55,41 @@ class Columns:
 
     def error(self, row: int, role: str, cause: str) -> ValueError:
         cell = str(self.cells[role][row])
-        is_text = len(cell) > 40 or sum(map(str.isalpha, cell)) > sum(map(str.isdigit, cell))
-        value = "this" if is_text else f"'{cell}'"
+        value = f"'{cell}'" if re.fullmatch(r"[\d .,:/+TZ-]{1,40}", cell) else "this"
         where = f"{self.line_word} {self.lines[row]}: {self.headings[role]}"
         return ValueError(f"{where}: {value} {cause}")
 
     def fill(self, rows: _Rows) -> "Columns":
-        """Each row has a cell for each heading, in their order."""
-        roles, kept = list(self.headings), []
-        has_blocks = "blocks" in roles
-        at = roles.index("blocks") if has_blocks else 0
+        """Each row has a cell for each heading, in their order. Any blocks come last."""
+        roles, has_blocks = list(self.headings), "blocks" in self.headings
+        cells: list[Any] = []
         for line, row in islice(rows, MOST_REQUESTS + 1):
             self.lines.append(line)
+            cells += row
             if has_blocks:
-                self._add_blocks(row[at], line)
-                row = (*row[:at], None, *row[at + 1 :])
-            kept.append(row)
-        if len(kept) > MOST_REQUESTS:
+                self._add_blocks(cells.pop(), line)
+        if len(self.lines) > MOST_REQUESTS:
             raise ValueError(_TOO_MANY)
-        self.cells = {role: [row[n] for row in kept] for n, role in enumerate(roles)}
+        roles = roles[:-1] if has_blocks else roles
+        self.cells = {role: cells[n :: len(roles)] for n, role in enumerate(roles)}
         return self
 
     def _add_blocks(self, cell: Any, line: int) -> None:
-        ids = re.findall(r"[\w-]+", cell) if isinstance(cell, str) else cell or ()
-        try:
-            self.block_ids.extend(map(hash, ids))
-        except TypeError:
+        ids = re.findall(r"[\w-]+", cell) if isinstance(cell, str) else cell or []
+        if not isinstance(ids, list):
             where = f"{self.line_word} {line}: {self.headings['blocks']}"
-            raise ValueError(f"{where}: expected a list of ids, like [0, 1, 2].") from None
+            raise ValueError(f"{where}: expected a list of ids, like [0, 1, 2].")
+        try:
+            self.block_ids.fromlist(ids)
+        except (TypeError, OverflowError):  # digests, or numbers of over 63 bits
+            self.block_ids.extend(map(_block_id, ids))
         self.blocks.append(len(ids))
         if len(self.block_ids) > MOST_BLOCKS:
             raise ValueError(f"it names over {MOST_BLOCKS:,} blocks, which is too many. {_CUT_IT}")
+
+
+def _block_id(written: object) -> int:
+    return written if isinstance(written, int) and abs(written) < 2**63 else hash(str(written))
 
 
 def read_columns(path: Path) -> Columns:
@@ -93,18 +99,20 @@ def read_columns(path: Path) -> Columns:
         return _from_workbook(data)
     encoding = encoding_of(data[:_HEAD_BYTES])
     head = data[:_HEAD_BYTES].decode(encoding, errors="replace").lstrip("\ufeff \t\r\n")
-    if data.startswith(_OTHER_FORMATS) or "\0" in head.rstrip("\0"):
+    if data.startswith(_OTHER_FORMATS) or head.count("\0") > len(head) / 1000 + 1:
         raise ValueError(f"this is not a format that is read. {_FORMATS}")
     if not head:
         raise ValueError("the file is empty. Give a trace with a line for each request.")
-    is_json = bool(re.match(r'(\[\s*)?\{\s*"', head))
+    is_json = bool(re.match(r'([#/].*\s+)?(\[\s*)?\{\s*"', head))
     breaks_are_rows = head.startswith("{") or b'"' not in data
     if breaks_are_rows and data.count(b"\n") > MOST_REQUESTS + _HEAD_ROWS:
         raise ValueError(_TOO_MANY)
     text = io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace")
     if not is_json:
         return _from_text(text)
-    return _from_json(_json_array(text.read()) if head[0] == "[" else _json_lines(text))
+    if head.startswith("["):
+        return _from_json(_json_array(text.read()), "record")
+    return _from_json(_json_lines(text), "line")
 
 
 def _unpacked(path: Path) -> bytes:
@@ -203,12 +211,17 @@ def _from_table(rows: _Rows, line_word: str) -> Columns:
 
 def _json_lines(lines: Iterable[str]) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(lines, 1):
-        if line := line.strip("\ufeff\x1a\0 \t\n"):
+        try:
+            record = from_json(line)
+        except ValueError:  # it is twice as quick as `json`, but refuses half of an emoji
+            if not (line := line.strip("\ufeff\x1a\0 \t\n")):
+                continue
             try:
-                yield number, json.loads(line)
+                record = json.loads(line)
             except (ValueError, RecursionError):
                 cause = "this is not one whole JSON object. Put each request on a line of its own"
                 raise ValueError(f"line {number}: {cause}, or remove the line.") from None
+        yield number, record
 
 
 def _json_array(text: str) -> Iterator[tuple[int, Any]]:
@@ -219,18 +232,24 @@ def _json_array(text: str) -> Iterator[tuple[int, Any]]:
         raise ValueError(f"line {line}: this is not valid JSON. Mend or export it again.") from None
 
 
-def _from_json(records: Iterator[tuple[int, Any]]) -> Columns:
+def _from_json(records: Iterator[tuple[int, Any]], line_word: str) -> Columns:
     head = list(islice(records, _HEAD_ROWS))
     paths = list(dict.fromkeys(path for _, record in head for path in _paths(record)))
     headings = chosen([".".join(path) for path in paths])
     wanted = [paths[each.place] for each in headings.values()]
 
+    is_flat, pick = all(len(path) == 1 for path in wanted), itemgetter(*(x[0] for x in wanted))
+
     def picked() -> _Rows:
         for line, record in chain(head, records):
-            yield line, tuple([_at(record, path) for path in wanted])
+            try:
+                row = pick(record) if is_flat else None
+            except (KeyError, TypeError):
+                row = None
+            yield line, row or tuple(_at(record, path) for path in wanted)
 
     names = {role: each.text for role, each in headings.items()}
-    return Columns(names, True, "record").fill(picked())
+    return Columns(names, True, line_word).fill(picked())
 
 
 def _paths(record: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:

@@ -8,11 +8,11 @@ from fabricopt.files.writing import check_folder, json_text, write_together
 from fabricopt.traffic.reading import TraceFile, read_trace
 from fabricopt.traffic.summary import TraceSummary
 
-FILES = ("trace.json", "trace.html")
+FILES = ("trace.json", "trace.html", "trace.svg")
 
 
 def trace(file: FilePath, *, out: FilePath | None = None) -> TraceSummary:
-    """Summarise a request trace. `out` is a folder for the figures and a page of charts.
+    """Summarise a request trace. `out` is a folder for the figures and their charts.
 
     Rows that were left out, and a unit that was assumed, are reported as warnings. Bad input
     raises InputError.
@@ -28,8 +28,8 @@ def read_and_save(file: FilePath, out: FilePath | None) -> TraceFile:
         check_folder(Path(out), FILES)
     read = read_trace(paths_of(file)[0])
     if out is not None:
-        from fabricopt.report.trace import trace_html
+        from fabricopt.report.trace import trace_pages
 
-        contents = json_text(TraceSummary.of(read).to_dict()), trace_html(read)
+        contents = json_text(TraceSummary.of(read).to_dict()), *trace_pages(read)
         write_together(Path(out), dict(zip(FILES, contents, strict=True)))
     return read

@@ -16,7 +16,7 @@ UNITS_S = {
 _UNIT = "|".join(UNITS_S)
 _WHEN = "(time|timestamp|ts|datetime|date|at|offset)"
 _FORMAT = f"(in)?(utc|iso|unix|epoch|{_UNIT}){{0,3}}"
-_COUNT = "(num|n|number|numberof|total|usage)?"
+_COUNT = "(num|n|number|numberof|numof|of|total|usage)?"
 _TOKENS = "(tokens?|toks?|tokencount|tokenscount|tokenlen|tokenlength|tokennum|tokenstotal)"
 _LENGTH = "(seq|sequence)?(len|lens|length|size)(in)?(tokens)?"
 
@@ -30,9 +30,10 @@ def _length_patterns(sides: str, short: str) -> tuple[str, ...]:
 _PATTERNS = {
     "time": (
         f"(request|req)?(arrival|arrived|arrive|received){_WHEN}?{_FORMAT}",
-        f"(request|req)?(start|started|sent|send|submit|submitted|request){_WHEN}{_FORMAT}",
-        f"(unix|epoch|utc|event|relative|rel)?(timestamp|ts|datetime|time){_FORMAT}",
+        f"(request|req)?(start|started|sent|send|submit|submitted){_WHEN}{_FORMAT}",
+        f"(unix|epoch|utc|event|request|relative|rel)?(timestamp|ts|datetime){_FORMAT}",
         f"(created|creation|start|offset|elapsed|timeoffset|timegenerated){_WHEN}?{_FORMAT}",
+        f"(unix|epoch|utc|event|request|relative|rel)?time{_FORMAT}",  # which may be a latency
         f"(t|date|epoch|unix){_FORMAT}|seconds?|secs|ms|milliseconds",
     ),
     "input": _length_patterns(
@@ -40,11 +41,11 @@ _PATTERNS = {
     ),
     "output": _length_patterns(
         "output|completion|generated|generation|gen|decode|response|reply|answer|candidates|out",
-        "osl|evalcount",
+        "osl|evalcount|tokensize",
     ),
-    "blocks": ("hashids|blockhashes|blockids|blockhashids|prefixhashes",),
     "block_size": ("blocksize|blocktokens",),
     "date": ("date|day",),
+    "blocks": ("hashids|blockhashes|blockids|blockhashids|prefixhashes",),
 }
 NEEDED = {"time": "timestamp", "input": "input_tokens", "output": "output_tokens"}
 

@@ -49,6 +49,8 @@ def _requests(columns: Columns, notes: list[str]) -> tuple[Requests, bool]:
         stray = rows[0 if np.median(arrival_s) > arrival_s[-1] / 2 else -1]
         cause = "is over ten years from other requests. Correct it, or the unit in the heading."
         raise columns.error(stray, "time", cause)
+    if not (arrival_s % 60).any() and 1 < len(np.unique(arrival_s)) < len(rows) / 2:
+        notes.append("its times are whole minutes, so its requests seem to come in bursts.")
     input_tokens = inputs[rows].astype(np.int64)
     parent, shared = np.full(len(rows), NO_PARENT), np.zeros(len(rows), np.int64)
     if has_prefixes := bool(columns.blocks and np.array(columns.blocks)[rows].any()):
