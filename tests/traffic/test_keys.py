@@ -8,8 +8,10 @@ import pytest
 from pytest import approx
 
 import fabricopt
+from fabricopt.problem import Problem
 from fabricopt.traffic.reading import read_trace
 from fabricopt_models.traffic.busiest import MOST_REQUESTS
+from fabricopt_models.traffic.lengths import WEIGHTS
 from tests.traffic.chats import chats, jsonl
 
 LENGTHS = {"input_tokens": {"mean": "2k", "p99": 9000}, "output_tokens": 200}
@@ -99,6 +101,13 @@ def test_stated_lengths_fit_the_context_and_are_saved():
         assert 9200 <= workload.traffic.longest_tokens <= workload.max_context
         assert (workload.input_tokens, workload.traffic.prefix_reuse) == (2048, approx(0.4))
         assert fabricopt.load(instance.to_dict()).workloads == instance.workloads
+
+
+def test_a_default_context_gives_way_only_down_to_the_p99s():
+    keys = {"model": "llama-3.1-70b", "layout": {"tp": 2, "pp": 1}, "memory_fraction": 0.98}
+    (job,) = Problem.of(load({"gpus": 8}, **LENGTHS | keys)).jobs
+    assert job.service.max_context == job.workload.traffic.longest_tokens == 9200
+    assert WEIGHTS @ job.workload.traffic.inputs.tokens == approx(2048)
 
 
 @pytest.mark.parametrize(

@@ -102,8 +102,8 @@ def _assumptions(data: dict[str, Any], sections: list[type[Section]]) -> Iterato
             for each in _assumptions(group, below):
                 yield each._replace(key=f"{label}.{each.key}")
         if not (below and _groups(key, value)):
-            meaning = field and field.description
-            yield Assumption(key, _with_unit(value, field), (meaning or "").replace("`", ""))
+            meaning = re.sub(r"\[(.*?)\]\(\S+?\)", r"\1", (field and field.description) or "")
+            yield Assumption(key, _with_unit(value, field), meaning.replace("`", ""))
 
 
 def _groups(key: str, value: object) -> list[tuple[str, dict[str, Any]]]:

@@ -98,6 +98,7 @@ def _dates_s(columns: Columns) -> Floats:
     readings = [
         clock_s + np.array([_midnight_s(day, order) for day, _ in parts]) for order in _ORDERS
     ]
+    best: Floats
     best, other = sorted(readings, key=lambda each: np.isnan(each).sum())
     if (unread := np.isnan(best) & ~is_empty).any():
         raise columns.error(int(unread.argmax()), "time", f"is not a date and a time. {_FIX}")
