@@ -98,7 +98,6 @@ def _dates_s(columns: Columns) -> Floats:
     readings = [
         clock_s + np.array([_midnight_s(day, order) for day, _ in parts]) for order in _ORDERS
     ]
-    best: Floats
     best, other = sorted(readings, key=lambda each: np.isnan(each).sum())
     if (unread := np.isnan(best) & ~is_empty).any():
         raise columns.error(int(unread.argmax()), "time", f"is not a date and a time. {_FIX}")
@@ -106,7 +105,7 @@ def _dates_s(columns: Columns) -> Floats:
     if np.ptp(shifts) > 1:  # which is false if the other order cannot be read
         row = int(np.flatnonzero(~is_empty)[np.abs(shifts).argmax()])
         raise columns.error(row, "time", f"may have the day or the month first. {_FIX}")
-    return best
+    return np.asarray(best)
 
 
 def _through_midnight_s(clock_s: Floats, texts: list[str], columns: Columns) -> Floats:
