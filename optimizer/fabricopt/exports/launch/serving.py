@@ -12,20 +12,17 @@ from fabricopt.errors import InputError
 from fabricopt.exports.launch.command import DRAFT_MODEL, MODEL, LaunchCommand, PoolJob, ShellText
 from fabricopt.exports.launch.transport import ucx_environment
 from fabricopt_models.arrays import ceil_div
+from fabricopt_models.serving.chunks import pass_tokens
 from fabricopt_models.serving.deepep import is_low_latency
 from fabricopt_models.serving.engines import broken_rules, refusal, stopping_rules
 from fabricopt_models.serving.families import needs_remote_code
 from fabricopt_models.serving.layout import Layout, Role, node_share
 from fabricopt_models.serving.memory import Memory
-from fabricopt_models.serving.menu import MAX_PREFILL_BATCH_TOKENS
 from fabricopt_models.serving.rules import ALL, Engine
 from fabricopt_models.serving.service import Service
 from fabricopt_models.serving.setting import Replicas, Setting
 
 PORT_STEP = 20  # ports shift by this for each GPU, so replicas on one node share no port
-PAGE_TOKENS = 256  # a multiple of every engine's page
-# Prompt tokens in one pass of a shared pool. Attention ranks each bring their own to the experts.
-CHUNK_TOKENS, RANK_CHUNK_TOKENS = 8192, 2048
 FLOAT32_BYTES = 4
 PREFILL_BATCHES_HELD = 4  # one is prefilled, while others wait to be handed over
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -103,14 +100,7 @@ class ServingReplica:
 
     @property
     def pass_tokens(self) -> int:
-        """The most that an attention rank takes in one pass, when it has prompts to prefill."""
-        tokens = RANK_CHUNK_TOKENS if self.layout.dp > 1 else CHUNK_TOKENS
-        if self.role == "prefill":
-            batch = self.requests_per_stage * self.service.input_tokens
-            tokens = int(np.clip(batch, RANK_CHUNK_TOKENS, MAX_PREFILL_BATCH_TOKENS))
-        else:
-            tokens = max(tokens, self.requests_per_rank * (self.drafts + 2))
-        return ceil_div(tokens, PAGE_TOKENS) * PAGE_TOKENS
+        return pass_tokens(self.service, self.layout, self.role, self.requests_per_rank)
 
     @property
     def context_tokens(self) -> int:
