@@ -17,6 +17,7 @@ __all__ = [
     "predict",
     "risk",
     "sensitivity",
+    "simulate",
     "solve",
     "sweep",
     "trace",
@@ -37,6 +38,7 @@ _HOMES = {
     "predict": "fabricopt.calibration.predict",
     "risk": "fabricopt.analysis.risk",
     "sensitivity": "fabricopt.analysis.sensitivity",
+    "simulate": "fabricopt.replay.command",
     "solve": "fabricopt.solving",
     "sweep": "fabricopt.analysis.sweep",
     "trace": "fabricopt.traffic.command",
@@ -59,6 +61,7 @@ if TYPE_CHECKING:
     from fabricopt.instance.instance import Instance
     from fabricopt.instance.loading import load
     from fabricopt.money.audit import audit
+    from fabricopt.replay.command import simulate
     from fabricopt.solving import solve
     from fabricopt.traffic.command import trace
 else:

@@ -41,8 +41,8 @@ def solving_as(monkeypatch: pytest.MonkeyPatch, design: fabricopt.Design) -> dic
 def test_the_public_api_is_exactly_this() -> None:
     names = [
         *("Design", "InputError", "Instance", "audit", "calibrate", "compare", "export", "load"),
-        *("load_design", "pareto", "predict", "risk", "sensitivity", "solve", "sweep", "trace"),
-        "verify",
+        *("load_design", "pareto", "predict", "risk", "sensitivity", "simulate", "solve"),
+        *("sweep", "trace", "verify"),
     ]
     assert [getattr(fabricopt, name).__name__ for name in fabricopt.__all__] == names
     assert set(names) <= set(dir(fabricopt))

@@ -17,6 +17,7 @@ from fabricopt.cli.instances import examples, init, schema
 from fabricopt.cli.measurements import calibrate, predict
 from fabricopt.cli.points import compare, pareto, sweep
 from fabricopt.cli.prices import risk, sensitivity
+from fabricopt.cli.simulate import simulate
 from fabricopt.cli.solve import solve
 from fabricopt.cli.trace import trace
 from fabricopt.cli.verify import verify
@@ -37,6 +38,7 @@ for search in (solve, compare, sensitivity, sweep, pareto, risk):
     app.command()(stoppable()(search))
 for command in (
     verify,
+    simulate,
     audit,
     export,
     predict,

@@ -42,10 +42,14 @@ Prices = Annotated[
 def load_instance(
     source: str, settings: list[str] | None, prices: list[Path] | None
 ) -> "fabricopt.Instance":
+    return fabricopt.load(source, overrides=overrides_of(settings), prices=prices)
+
+
+def overrides_of(settings: list[str] | None) -> dict[str, object]:
     from fabricopt.instance.loading import parse_setting
 
     overrides: dict[str, object] = {}
     for key, value in map(parse_setting, settings or []):
         overrides.pop(key, None)  # a repeated key takes effect in its last place
         overrides[key] = value
-    return fabricopt.load(source, overrides=overrides, prices=prices)
+    return overrides

@@ -116,6 +116,7 @@ class Plot:
     series: Sequence[Series]
     note: str = ""
     bound: tuple[float, str] | None = None  # the place and label of a vertical line
+    levels: Sequence[tuple[float, str]] = ()  # and of horizontal ones
 
     @cached_property
     def lines(self) -> list[str]:

@@ -1,0 +1,1 @@
+"""Replays of serving pools: of a saved design, and of a plan while it is solved."""
