@@ -190,9 +190,10 @@ def test_a_part_of_large_pools_stands_for_the_whole():
     assert part.held[0] == pytest.approx(whole.held[0], rel=0.1)
 
 
-def test_the_router_finds_the_least_load():
-    loads, plain, rng = Loads(20), np.zeros(20), np.random.default_rng(0)
-    for number, change in rng.integers([0, -5], [20, 6], (2000, 2)).tolist():
+@pytest.mark.parametrize("count", [3, 20])
+def test_the_router_finds_the_least_load(count):
+    loads, plain, rng = Loads(count), np.zeros(count), np.random.default_rng(0)
+    for number, change in rng.integers([0, -5], [count, 6], (2000, 2)).tolist():
         loads.add(number, change)
         plain[number] += change
         assert plain[loads.least()] == plain.min()

@@ -5,16 +5,21 @@ from heapq import heappop, heappush
 
 from fabricopt_models.replay.engine import Engine, Rank
 
+FEW = 16  # among so many, a plain search is quicker than a heap
+
 
 class Loads:
     """A heap that drops outdated entries as they surface. Of equals, the longest unchanged wins."""
 
     def __init__(self, count: int) -> None:
         self.latest = [(0.0, number, number) for number in range(count)]  # load, age and number
-        self._heap, self._changes = self.latest.copy(), count
+        self._heap, self._changes = self.latest.copy() if count > FEW else [], count
+        self._most_entries = 4 * count
 
     def least(self) -> int:
         heap, latest = self._heap, self.latest
+        if not heap:
+            return min(latest)[2]
         while heap[0] is not latest[heap[0][2]]:
             heappop(heap)
         return heap[0][2]
@@ -22,9 +27,10 @@ class Loads:
     def add(self, number: int, load: float) -> None:
         self._changes += 1
         self.latest[number] = entry = self.latest[number][0] + load, self._changes, number
-        heappush(self._heap, entry)
-        if not self._changes % (8 * len(self.latest) + 64):
+        if len(self._heap) > self._most_entries:
             self._heap = sorted(self.latest)
+        elif self._heap:
+            heappush(self._heap, entry)
 
 
 class Router:

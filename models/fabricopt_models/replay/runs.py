@@ -16,6 +16,7 @@ from fabricopt_models.traffic.traffic import Traffic
 WARM_UP_SHARE = 0.25  # of a run, which is not measured
 TURNOVERS = 4  # a run has at least so many requests for each that the pool holds
 PAST_SHARE = 3  # the requests that fill the prefix cache, as a multiple of a run's
+KEPT_MARGIN = 1.5  # on the time for which a cache keeps a prefix, since ranks fill unevenly
 ROUNDS = 200
 
 
@@ -35,7 +36,8 @@ def replay_steady(
 ) -> Sample:
     """About `count` requests. Where those are too few to turn a pool over, only some of its
     replicas are replayed, with their share of the load."""
-    past_s = traffic.warm_up_s(requests_per_s)
+    kept_s = KEPT_MARGIN * _kept_s(deployment, traffic, requests_per_s)
+    past_s = min(traffic.warm_up_s(requests_per_s), kept_s)
     needed = max(TURNOVERS * _most_held(deployment, traffic), requests_per_s * past_s / PAST_SHARE)
     part = _part_of(deployment, count / needed)
     front_share = part.front.replicas / deployment.front.replicas
@@ -66,6 +68,17 @@ def _at_rate(arrival_s: Floats, requests_per_s: float) -> Floats:
     count = int((arrival_s >= 0).sum())
     stretch = count / requests_per_s / (arrival_s[-1] or 1)
     return arrival_s * min(float(stretch), 1 + 3 / math.sqrt(count))
+
+
+def _kept_s(deployment: Deployment, traffic: Traffic, requests_per_s: float) -> float:
+    """The time in which new tokens alone fill the largest tier. Nothing older can hit."""
+    pool, prompt = deployment.front, np.array([round(traffic.input_tokens)])
+    ranks = pool.replicas * pool.ranks
+    prompts = [ranks * pool.room_bytes / (float(pool.request_bytes(prompt)[0]) or 1)]
+    for tier in deployment.tiers:
+        size_bytes = tier.size_bytes * (1 if tier.shared_bytes_per_s else ranks)
+        prompts.append(size_bytes / deployment.token_bytes / traffic.input_tokens)
+    return max(*prompts, 0) / (requests_per_s * max(1 - traffic.prefix_reuse, 1e-9))
 
 
 def _most_held(deployment: Deployment, traffic: Traffic) -> float:

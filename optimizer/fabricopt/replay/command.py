@@ -109,7 +109,7 @@ class _Run:
 
         self.progress(f"Looking for the highest load of {workload.name}")
         # A recorded trace's mean rate is no steady load to compare with.
-        known = [] if self.file else [found]
+        known = [] if recorded else [found]
         guess /= workload.output_tokens
         count = self.count * SEARCH_REQUESTS // REQUESTS
         curve = highest_load(workload, groups, guess, count=count, seed=seed, known=known)
