@@ -85,13 +85,13 @@ def replica_pool(
         pass_s = _pass_time(service, links, layouts, pool.pass_tokens)
         pool = replace(pool, pass_s=pass_s)
     if role == "colocated":
-        steps = fit.first_token_steps * fit.vllm_first_token ** (service.engine == "vllm")
+        steps = fit.first_token_steps
         return replace(
             pool,
             stall_s=_stall_time(service, layout, pool.pass_s),
             delay_s=fit.admission_s,
             delay_steps=max(steps - REPLAYED_STEPS, 0),
-            hold_steps=TRTLLM_HOLD_STEPS * (service.engine == "trtllm"),
+            hold_steps=TRTLLM_HOLD_STEPS * service.trtllm,
         )
     work = Work(service, layouts, links, prefill=role == "prefill")
     sent = [kv_bytes_per_request(service, gpu, layouts, each) for each in lengths]
