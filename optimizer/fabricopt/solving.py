@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -30,12 +31,15 @@ from fabricopt.growth.wiring import verify_phases
 from fabricopt.instance.instance import Instance
 from fabricopt.money.bill import ordered
 from fabricopt.plan import Plan
-from fabricopt.problem import Problem
 from fabricopt.program.alternatives import ranking
 from fabricopt.program.fleet_program import fleet_program
 from fabricopt.program.menu import Menu
-from fabricopt.program.search import FIRST_CANDIDATES, Result, optimum
-from fabricopt.serving.workload import Serving
+from fabricopt.program.search import Result
+from fabricopt.serving.demand import has_queues
+from fabricopt.tails.checks import Passed
+from fabricopt.tails.figures import with_replays
+from fabricopt.tails.mean import for_the_mean
+from fabricopt.tails.search import Found, passing, plain_search
 
 NEXT_BEST = 4
 
@@ -46,6 +50,7 @@ class Solved(NamedTuple):
     menu: Menu
     plan: Plan | None
     rivals: tuple[Plan, ...] = ()  # the next-best designs that could be the answer
+    passed: tuple[Passed, ...] = ()  # the replays of its workloads
 
 
 def solve(
@@ -63,7 +68,7 @@ def solve(
     """The best design, proved within the relative `gap`, and up to `top` next-best ones.
 
     `top` is 4 if it is left out, or 0 for a fleet, where each takes about as long as the answer.
-    `top=0` also leaves out the prices of the rules, and of the margin that a confidence buys.
+    `top=0` also leaves out the prices of the rules, of a confidence's margin and of the tails.
     An instance with no design gives a Design too, with status `infeasible` and its conflicts,
     which `diagnose=False` saves the time of finding.
     `time_limit` is in seconds. `exhaustive` and `screening=False` check the search on small
@@ -97,25 +102,23 @@ def solved(
 ) -> Solved:
     """As `solve`, for analyses that go on from its answer."""
     _check_arguments(instance, gap, time_limit, top, exhaustive, write_model)
-    _refuse_percentiles(instance)
     if instance.is_fleet and not screening:
         raise InputError(
             "--no-screening: it cannot check a fleet. Use --exhaustive for a small one."
         )
     clock = Clock(time_limit, progress)
-    menu, result = _searched(instance, gap, clock, exhaustive, screening)
-    if result.best and _buys_discontinued(instance, result.best):  # too few of them are owned
-        instance = instance.without_discontinued()
-        menu, result = _searched(instance, gap, clock, exhaustive, screening)
-    if not result.best and result.finished:
+    found = _searched(instance, gap, clock, exhaustive, screening)
+    if (first := found.result.best) and _buys_discontinued(instance, first):  # too few are owned
+        found = _searched(instance.without_discontinued(), gap, clock, exhaustive, screening)
+    if not found.result.best and found.result.finished:
         clashes = None
         with until(clock.stopped):
-            clashes = giving_way_to_pins(instance, clock)
+            clashes = giving_way_to_pins(found.instance, clock)
         if clashes:
-            instance = instance.giving_way(clashes)
-            menu, result = _searched(instance, gap, clock, exhaustive, screening)
+            found = _searched(found.instance.giving_way(clashes), gap, clock, exhaustive, screening)
         elif clashes is None:  # a rule might yet have given way
-            result = replace(result, bound=math.inf)
+            found = found._replace(result=replace(found.result, bound=math.inf))
+    instance, menu, result, *_ = found
     problem = menu.problem
     if write_model and problem.is_fleet and problem.jobs and result.best:
         result = replace(result, driver=fleet_program(menu, result.best))
@@ -131,6 +134,8 @@ def solved(
             else []
         )
         design = no_design(instance, conflicts, _solver(result, exhaustive, clock))
+        if found.gave_up:
+            design.warnings.append("Designs were found, but none had passed its replay by then.")
         if write_model and not result.driver:
             design.warnings.append(f"{write_model} was not written: no program had to be solved.")
         return Solved(instance, design, menu, None)
@@ -138,9 +143,12 @@ def solved(
     usual = 0 if problem.is_fleet else NEXT_BEST
     wanted = (usual if top is None else top) if screening and not exhaustive else 0
     best, rivals, unjoined = ranking(menu, result.best, wanted, gap, clock)
+    if found.passed and best is not result.best:  # a hair better, but it was never replayed
+        best, rivals = result.best, [best, *(x for x in rivals if x is not result.best)]
     others = [unjoined, *rivals] if unjoined else rivals
     alone = list(each_alone(instance, problem, best, gap, clock))
     even = at_even_chance(instance, problem, best, gap, clock) if wanted else None
+    plain = for_the_mean(instance, problem, gap, clock) if wanted else None
     later, unbound = [], None
     if instance.network.grow_to:
         clock.report("Planning the later phases")
@@ -163,21 +171,12 @@ def solved(
         at_even_chance=even,
         finished=result.finished,
     )
-    design = replace(design, rule_prices=prices)
+    design = with_replays(replace(design, rule_prices=prices), found, plain)
     if later:
         design = with_growth(design, [(problem, best), *later], unbound)
     if broken := wiring_faults(design) + verify_phases(design):
         raise RuntimeError(f"A fault in fabricopt: its answer failed the wiring check. {broken}")
-    return Solved(instance, design, menu, best, tuple(rivals))
-
-
-def _refuse_percentiles(instance: Instance) -> None:
-    for workload in instance.workloads:
-        if isinstance(workload, Serving) and (keys := workload.slo.percentile_keys):
-            raise InputError(
-                f"{workload.key}.slo.{keys[0]}: solve bounds only the means. Use slo.ttft and "
-                "slo.tpot, and try a percentile on the saved design with `simulate --set`."
-            )
+    return Solved(instance, design, menu, best, tuple(rivals), found.passed)
 
 
 def _buys_discontinued(instance: Instance, plan: Plan) -> bool:
@@ -190,17 +189,16 @@ def _buys_discontinued(instance: Instance, plan: Plan) -> bool:
 
 def _searched(
     instance: Instance, gap: float, clock: Clock, exhaustive: bool, screening: bool
-) -> tuple[Menu, Result]:
-    problem = Problem.of(instance)
-    menu = Menu.of(problem, screening=screening)
-    clock.report("Screening layouts and fabrics")
-    with until(clock.stopped):
-        if len(problem.shares) > 1:
-            problem.references  # noqa: B018 (slow, and no design can be described without them)
-        if exhaustive:
-            return menu, _exhaustive(menu, clock)
-        return menu, optimum(menu, gap, clock, candidates=FIRST_CANDIDATES)
-    return menu, Result(None, math.inf, finished=False)
+) -> Found:
+    """A check of the search takes the capacities as the usual search has corrected them."""
+    usual = partial(plain_search, clock)
+    if screening and not exhaustive:
+        return passing(instance, usual, gap, clock)
+    if any(map(has_queues, instance.workloads)):
+        instance = passing(instance, usual, gap, clock).instance
+    run = _exhaustive if exhaustive else None
+    check = partial(plain_search, clock, screening=screening, instead=run)
+    return passing(instance, check, gap, clock, measures=False)
 
 
 def _exhaustive(menu: Menu, clock: Clock) -> Result:

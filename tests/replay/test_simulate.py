@@ -196,9 +196,3 @@ def test_a_design_that_serves_nothing_says_so():
     both = fabricopt.load_design(EARLIER / "training-beside-serving.json")
     with pytest.raises(fabricopt.InputError, match="only trains"):
         fabricopt.simulate(replace(both, pools=both.pools[:1]))
-
-
-def test_solve_refuses_a_percentile_that_it_would_not_keep():
-    instance = fabricopt.load("moe-serving", {"workload.slo.ttft_p99": "4 s"})
-    with pytest.raises(fabricopt.InputError, match="bounds only the means"):
-        fabricopt.solve(instance)

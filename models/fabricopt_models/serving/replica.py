@@ -33,7 +33,7 @@ class Replica:
         )
         work = Work(service, layouts, links, prefill=role == "prefill")
         beside = Work(service, layouts, links, prefill=True) if role == "colocated" else None
-        self._phases = [work, beside] if beside else [work]
+        self.phases = [work, beside] if beside else [work]
         self._pace: Prefill | Generation = (
             Prefill(work, service.constants)
             if role == "prefill"
@@ -53,7 +53,7 @@ class Replica:
         """The rate at which KV transfer, beside the model's own traffic, fills the NICs."""
         if self.role == "colocated" or self.links.profile is None:
             return np.full_like(self.layouts.tp, np.inf)
-        (work,) = self._phases
+        (work,) = self.phases
         own_s = work.traffic[-1].fabric_s_per_unit * self._tokens_through(work)
         request_s = self._cache_bytes / self.links.spine_bytes_per_s + own_s
         return MAX_NIC_LOAD * self.layouts.dp * self.service.output_tokens / request_s
@@ -62,7 +62,7 @@ class Replica:
     def fabric_bytes_per_token(self) -> Floats:
         """The bytes through one GPU's NIC for each output token of the replica."""
         request_bytes = self._cache_bytes * (self.role != "colocated")
-        for work in self._phases:
+        for work in self.phases:
             request_bytes += work.traffic[-1].fabric_bytes_per_unit * self._tokens_through(work)
         return request_bytes / self.layouts.dp / self.service.output_tokens
 

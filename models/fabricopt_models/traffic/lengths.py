@@ -72,6 +72,7 @@ class LengthPoints:
     input_tokens: Floats
     output_tokens: Floats
     shared_tokens: Floats  # of the prompt, which an unlimited cache would hit
+    input_spread: Floats | float = 0.0  # of the prompts in a kind: their deviation over their mean
 
     def by_prompt(self) -> "LengthPoints":
         """Merges those whose prompts are alike, both in length and in the share that is reused."""
@@ -93,9 +94,11 @@ class LengthPoints:
         def means(values: Floats) -> Floats:
             return np.asarray(np.bincount(bins, self.weight * values)[used] / weight[used], float)
 
+        inputs = means(self.input_tokens)
         return LengthPoints(
             weight=np.asarray(weight[used], float),
-            input_tokens=means(self.input_tokens),
+            input_tokens=inputs,
+            input_spread=np.sqrt(np.maximum(means(self.input_tokens**2) / inputs**2 - 1, 0)),
             output_tokens=means(self.output_tokens),
             shared_tokens=means(self.shared_tokens),
         )

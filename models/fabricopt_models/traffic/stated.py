@@ -50,6 +50,10 @@ class StatedTraffic(Traffic):
         return replace(self, inputs=inputs, outputs=outputs)
 
     @property
+    def is_plain(self) -> bool:
+        return not self.repeated_share and all(x.p99 <= x.mean for x in (self.inputs, self.outputs))
+
+    @property
     def input_tokens(self) -> float:
         return self.inputs.mean
 

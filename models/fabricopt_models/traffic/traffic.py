@@ -62,6 +62,11 @@ class Traffic(ABC):
         return self
 
     @property
+    def is_plain(self) -> bool:
+        """Whether mean lengths are all that is known of it."""
+        return False
+
+    @property
     def prefix_reuse(self) -> float:
         """The share of prompt tokens that an unlimited cache would hit."""
         return float(self.prompts.weight @ self.prompts.shared_tokens / self.input_tokens)

@@ -39,7 +39,8 @@ def pareto(
 ) -> Points:
     """Up to `points` designs, none of which another beats in both the objective and `along`.
 
-    `along` is tpot, ttft, step_time, time_to_train, budget or power, or that limit's dotted key.
+    `along` is tpot, ttft, a percentile like ttft_p99, step_time, time_to_train, budget or power,
+    or that limit's dotted key.
     Write `KEY=A,B,C` to name the limits. The tightest comes first. If there is no design at all,
     the one point says so. `gap` and `time_limit` apply to each solve.
     """
@@ -66,7 +67,7 @@ def pareto(
         for limit in sorted(limits, key=axis.read, reverse=True):
             attempt(limit)
     else:
-        loosest = attempt(own if axis.sizes_the_cluster else None)
+        loosest = attempt(own if axis.sizes_the_cluster else axis.none)
         if loosest.cost:
             _explore(axis, own, tried, attempt, points)
     return Points(efficient(tried, axis) or tried[:1], own)
@@ -90,7 +91,7 @@ def _explore(
     axis: LimitAxis, own: Any, tried: list[Point], attempt: Callable[[Any], Design], wanted: int
 ) -> None:
     top = axis.reached(tried[0].design)
-    if tried[0].settings[axis.key] is None:
+    if tried[0].settings[axis.key] == axis.none:
         # Replace "no limit" with a round limit that `--set` takes, and try the user's own too.
         if attempt(axis.write(top, top * 1.01)).cost:
             del tried[0]

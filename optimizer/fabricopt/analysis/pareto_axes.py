@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, replace
-from operator import attrgetter
+from itertools import product, starmap
 from typing import Any
 
 from fabricopt.analysis.settings import normalized
@@ -32,6 +32,11 @@ class LimitAxis:
     def sizes_the_cluster(self) -> bool:
         """Such a limit says how much to build, so the front is never searched beyond it."""
         return self.key.startswith("size.")
+
+    @property
+    def none(self) -> str | None:
+        """What stands for no limit. A percentile is measured only where it is bound."""
+        return "10000 s" if "percentiles" in self.field else None
 
     def reached(self, design: Design) -> float:
         """The design's figure in the base unit, in which limits are compared too."""
@@ -62,7 +67,10 @@ class LimitAxis:
 
     def figure(self, design: Design) -> float:
         owner = design if self.workload is None else design.workloads[self.workload]
-        return float(attrgetter(self.field)(owner))
+        found: Any = owner
+        for name in self.field.split("."):
+            found = found[name] if isinstance(found, dict) else getattr(found, name)
+        return float(found)
 
     @property
     def unit_size(self) -> float:
@@ -75,12 +83,18 @@ def _slo(name: str, title: str, caption: str, field: str, unit: str, kind: str) 
     return LimitAxis(key, title, caption, figure, DURATION, unit, kind)
 
 
+def _percentile(latency: str, percent: int) -> LimitAxis:
+    name, title = f"{latency}_p{percent}", f"p{percent} {latency.upper()}"
+    return _slo(name, title, f"{title}, ms", f"percentiles_ms.{name}", "ms", "serving")
+
+
 _BUDGET, _POWER = USD.within(1, USD.high), POWER.within(1, POWER.high)
 AXES = {
     axis.key: axis
     for axis in (
         _slo("tpot", "TPOT", "Time per output token, ms", "tpot_ms", "ms", "serving"),
         _slo("ttft", "TTFT", "Time to first token, ms", "ttft_ms", "ms", "serving"),
+        *starmap(_percentile, product(("tpot", "ttft"), (50, 90, 95, 99))),
         _slo("step_time", "Step time", "Time per step, s", "step_time_s", "s", "training"),
         _slo("time_to_train", "Time", "Days to train", "days_to_train", "days", "training"),
         LimitAxis("size.budget", "Price", "Purchase", "cost.capex_usd", _BUDGET, ""),

@@ -12,7 +12,7 @@ PointsCommand = Literal["compare", "sweep", "pareto"]
 CSV_FIELDS = {
     "compute": "server servers gpus",
     "network": "topology protocol switch link_gbps planes tiers oversubscription switches",
-    "performance": "tokens_per_s tpot_ms ttft_ms step_time_s days_to_train",
+    "performance": "tokens_per_s tpot_ms ttft_ms tpot_p99_ms ttft_p99_ms step_time_s days_to_train",
     "cost": "capex_usd network_usd tco_usd usd_per_million_tokens power_kw",
 }
 

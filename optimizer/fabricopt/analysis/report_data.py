@@ -1,7 +1,7 @@
 """What a design's report needs beyond the design: its rivals, and its break-even prices."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from fabricopt.analysis.pricing.repricing import GAP
 from fabricopt.analysis.pricing.results import Sensitivity
 from fabricopt.analysis.sensitivity import sensitivity_of
 from fabricopt.clock import Clock
-from fabricopt.deadline import until
+from fabricopt.deadline import check_time, until
 from fabricopt.design.assembly import alternative
 from fabricopt.design.proof import Alternative
 from fabricopt.errors import InputError
@@ -20,8 +20,11 @@ from fabricopt.problem import Problem
 from fabricopt.program.menu import Menu
 from fabricopt.program.search import optimum, search
 from fabricopt.program.traits import Traits, fabric_traits, traits_of
+from fabricopt.replay.result import LoadCurve
+from fabricopt.replay.trials import curve_of, highest_met
 from fabricopt.scores import raised
 from fabricopt.solving import Solved
+from fabricopt.tails.checks import SEEDS, Passed
 from fabricopt.text import link_speed
 
 KEYS = {
@@ -30,6 +33,8 @@ KEYS = {
     "link speed": "network.link_speed",
 }
 RIVALS_SHARE = 0.5  # of the time at most, so that some is left for the prices
+LOAD_SHARES = (0.2, 0.5, 0.8, 1.05, 1.12, 1.25, 1.5, 2, 3)  # of what a workload can carry
+CURVE_REQUESTS = 8000
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,7 @@ class Rival:
 class ReportData:
     rivals: list[Rival]
     prices: Sensitivity | None  # None if time ran out first
+    curves: dict[str, LoadCurve] = field(default_factory=dict)  # of the replayed workloads
 
 
 class _Found(NamedTuple):
@@ -58,6 +64,11 @@ def report_data(solved: Solved, gap: float, clock: Clock) -> ReportData:
     """As much as the clock allows. What the instance rules out comes last."""
     best, menu = solved.plan, solved.menu
     assert best
+    curves = {}
+    with until(clock.stopped):
+        for each in solved.passed:
+            clock.report(f"For the report: {each.replay.name} at other loads")
+            curves[each.replay.name] = _by_load(each)
     early = Clock(clock.left_s * RIVALS_SHARE, clock.report)
     found: list[_Found] = []
     with until(clock.stopped):
@@ -74,7 +85,18 @@ def report_data(solved: Solved, gap: float, clock: Clock) -> ReportData:
             rivals[number] = again if again.proved else rival
     with until(clock.stopped):
         rivals.extend(_ruled_out(solved, gap, clock))
-    return ReportData(rivals, prices)
+    return ReportData(rivals, prices, curves)
+
+
+def _by_load(passed: Passed) -> LoadCurve:
+    """From a light load up to the first that misses a bound."""
+    rate, replays = passed.replay.requests_per_s, [passed.replay]
+    for share in LOAD_SHARES:
+        check_time()
+        replays.append(passed.running.replay(share * rate, CURVE_REQUESTS, SEEDS[0]))
+        if share > 1 and not replays[-1].slo_met:
+            break
+    return curve_of(max(highest_met(replays), rate), replays)
 
 
 def _values(menu: Menu, trait: str) -> list[object]:

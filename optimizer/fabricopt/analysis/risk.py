@@ -46,7 +46,7 @@ def risk(
     """
     spread = _checked(instance, spread, samples, seed, per, proofs)
     clock = Clock(time_limit, progress)
-    instance, design, menu, best, _ = solved_today(instance, GAP, time_limit, progress)
+    instance, design, menu, best, _, _ = solved_today(instance, GAP, time_limit, progress)
     empty = Risk(
         least_regret=design,
         best_today=design.summary,
@@ -110,6 +110,8 @@ def _described(instance: Instance, repricer: Repricer, best: Design, plan: Plan)
         f"The design with the least regret is {design.summary}. "
         f"At today's prices the best is {best.summary}."
     )
+    if best.tails:
+        note += " Only that one was replayed. Check this one with `fabricopt simulate`."
     return replace(design, status="feasible", warnings=[note, *design.warnings])
 
 

@@ -52,7 +52,7 @@ def sensitivity_of(answer: Solved, clock: Clock, gap: float = GAP) -> Sensitivit
 
     Its next-best designs are listed as rivals too, though no single price may ever make them win.
     """
-    instance, design, menu, best, next_best = answer
+    instance, design, menu, best, next_best, _ = answer
     assert best
     repricer = repricer_of(menu, best, max(gap, design.objective.gap or 0), clock)
     market = repricer.market

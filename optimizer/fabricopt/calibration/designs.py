@@ -1,5 +1,6 @@
 """The pools of a saved design, timed afresh: under its own constants, or under another fit."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -47,13 +48,14 @@ def pool_figures(path: Path, calibration: Calibration | None) -> Iterator[tuple[
 def _served(job: ServingJob, links: Links, pool: Pool, calibration: Calibration) -> Figures:
     assert pool.role != "training" and pool.concurrency
     layout = Layout(*(getattr(pool, name) for name in Layout._fields))
+    batch = math.ceil(pool.mean_concurrency or pool.concurrency)
     run = ServingMeasurement(
         measured={},
         group=None,
         service=job.service,
         links=links,
-        pools=(MeasuredPool(pool.role, (layout,), 1, pool.concurrency),),
-        concurrency=pool.concurrency,
+        pools=(MeasuredPool(pool.role, (layout,), 1, batch),),
+        concurrency=batch,
     )
     found = predictor([run], calibration)(calibration)
     return {name: float(each[0]) for name, each in found.items()}

@@ -14,7 +14,7 @@ from fabricopt.network.cluster import Cluster
 from fabricopt.problem import Problem
 from fabricopt.serving.job import ServingJob
 from fabricopt.serving.layouts import launchable_layouts, pinned_concurrencies
-from fabricopt.serving.pools import launching_engines, replica_of, replica_tokens_per_s
+from fabricopt.serving.pools import best_points, launching_engines, replica_of, replica_tokens_per_s
 from fabricopt.training.job import TrainingJob
 from fabricopt_models.arrays import Ints
 from fabricopt_models.hardware.parts import Server
@@ -100,6 +100,11 @@ class PoolSearch:
             layout for layout in launchable_layouts(job, role, self._server) if layout.gpus <= gpus
         ]
         replica = replica_of(job, links, layouts, role)
+        shares = job.counted_shares(self._server, role, replica.layouts)
+        if job.demand:  # its load is a rate, and no batch is chosen
+            limits, rates = best_points(job, replica)
+            every_point = zip(layouts, limits.tolist(), (rates * shares).tolist(), strict=True)
+            return [(PoolChoice(role, x, int(n), 1, job.number), r) for x, n, r in every_point]
         dp, pp = replica.layouts.dp, replica.layouts.pp
         if role == "prefill":
             every = np.vstack([dp, np.outer(prefill_batch_sizes(job.service), pp * dp)])
@@ -107,7 +112,6 @@ class PoolSearch:
             every = np.outer(np.arange((replica.max_concurrency / dp).max(initial=1)) + 1, dp)
         pinned = pinned_concurrencies(job, role)
         tried = np.outer(pinned, np.ones_like(dp)) if pinned else every
-        shares = job.counted_shares(self._server, role, replica.layouts)
         rates = replica_tokens_per_s(job, replica, tried)
         most = (
             replica_tokens_per_s(job, replica, every).max(axis=0) if pinned else rates.max(axis=0)

@@ -19,6 +19,7 @@ from fabricopt.growth.result import GrowthPremium, Phase
 from fabricopt.money.result import BomLine, Cost, Exclusion
 from fabricopt.network.result import Network
 from fabricopt.site.result import Plant
+from fabricopt.tails.result import Tails
 from fabricopt_models.network.topology.template import SUBNET_ADDRESSES
 
 FORMAT = 1
@@ -53,6 +54,7 @@ class Design:
     performance: Performance | None = None
     workloads: list[WorkloadResult] = field(default_factory=list)  # only where there are several
     margin: Margin | None = None  # only above a confidence of 50%
+    tails: Tails | None = None  # only where a workload was replayed
     cost: Cost | None = None
     bom: list[BomLine] = field(default_factory=list)
     exclusions: list[Exclusion] = field(default_factory=list)  # what the bill leaves out

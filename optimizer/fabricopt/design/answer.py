@@ -187,6 +187,8 @@ def _caveats(design: Design) -> list[str]:
         caveats.append(RANGED_PREDICTION if design.performance.tokens_per_s_range else PREDICTION)
     if may_miss_demand(design):
         caveats.append("The demand may be missed: size.confidence buys a margin.")
+    if design.tails and design.alternatives:
+        caveats.append("Only the best design was replayed.")
     marks = set(map(_mark, design.alternatives))
     if any(map(design.passed_over, design.alternatives)):
         caveats.append(

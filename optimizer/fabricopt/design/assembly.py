@@ -129,9 +129,12 @@ def _margin(problem: Problem, best: Plan, even: Plan | None) -> Margin | None:
     margin = Margin(confidence=problem.size.confidence, counted_shares=[min(shares), max(shares)])
     if not even:
         return margin
-    value, cost_usd = _value(problem, even), even.bill.outlay.cost_usd
-    without = EvenChance(summary=summary(even), objective=value, cost_usd=cost_usd)
-    return replace(margin, at_even_chance=without)
+    return replace(margin, at_even_chance=in_brief(problem, even))
+
+
+def in_brief(problem: Problem, plan: Plan) -> EvenChance:
+    value, cost_usd = _value(problem, plan), plan.bill.outlay.cost_usd
+    return EvenChance(summary=summary(plan), objective=value, cost_usd=cost_usd)
 
 
 def _unsold(server: Server) -> list[str]:

@@ -21,12 +21,13 @@ from fabricopt.fleet.range_text import (
 )
 from fabricopt.fleet.result import Performance, Pool, ScaleUp, WorkloadResult
 from fabricopt.fleet.reuse_text import reuse_facts
-from fabricopt.fleet.text import latencies, pool_label, pool_layout, survival_facts
+from fabricopt.fleet.text import cache_hits, latencies, pool_label, pool_layout, survival_facts
 from fabricopt.grouping import grouped
 from fabricopt.growth.text import growth_facts
 from fabricopt.money.text import money_facts, profit_facts
 from fabricopt.network.text import fabric_facts
 from fabricopt.site.text import service_facts
+from fabricopt.tails.text import tail_facts
 from fabricopt.text import Facts, count, joined, number, percent, usd_short
 
 NO_LOSS = 0.001
@@ -44,6 +45,7 @@ def facts(design: Design, brief: bool = False) -> Facts:
     yield from congestion_facts(design)
     if runs_side_by_side(design):
         yield "Loads", _headroom(design)
+    yield from tail_facts(design)
     yield from margin_facts(design)
     if cost := design.cost:
         if runs_side_by_side(design) and design.workloads[1:]:  # each has its own cost per token
@@ -151,6 +153,7 @@ def _performance(performance: Performance) -> str:
     phrases = [
         "" if rate is None else with_range(rate, performance.tokens_per_s_range),
         latencies(performance),
+        cache_hits(performance),
         "" if exposed is None else f"exposed communication {percent(exposed)}",
     ]
     return ", ".join(filter(None, phrases))

@@ -35,7 +35,7 @@ class Alternative:
 
 @dataclass(frozen=True, kw_only=True)
 class EvenChance:
-    """The best design at a confidence of 50%."""
+    """The best design with no margin: at a confidence of 50%, or sized for the mean."""
 
     summary: str
     objective: float

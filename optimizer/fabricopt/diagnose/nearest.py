@@ -7,7 +7,10 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from fabricopt.clock import Clock
+from fabricopt.deadline import check_time
 from fabricopt.diagnose.probe import any_design
 from fabricopt.diagnose.requirement import Requirement, Scale
 from fabricopt.diagnose.requirements import GPUS, without
@@ -19,6 +22,10 @@ from fabricopt.plan import Plan
 from fabricopt.problem import Problem
 from fabricopt.program.menu import Menu
 from fabricopt.program.traits import Traits
+from fabricopt.tails.search import passing, plain_search
+
+FURTHER = (1, 1.05, 1.15, 1.4, 2, 4, 10)  # factors on the nearest value by the formulas
+USUAL_GAP = 0.001
 
 
 class Nearest(NamedTuple):
@@ -75,7 +82,7 @@ def _nearest(
             scale.write(value) for value in _steps(scale, scale.read(requirement.asked(instance)))
         ]
         if (first := bisect_left(steps, True, key=works)) < len(steps):
-            return steps[first]
+            return _that_passes(instance, requirement, steps[first:], sized, clock)
     else:
         value: object
         if requirement is GPUS:
@@ -88,6 +95,28 @@ def _nearest(
             closer = requirement.closer
             return closer(instance.given(requirement.key), text, works) if closer else text
     return "null" if works("null") else None
+
+
+def _that_passes(
+    instance: Instance,
+    requirement: Requirement,
+    steps: list[str],
+    sized: Callable[[Instance], Instance],
+    clock: Clock,
+) -> str | None:
+    """A new solve replays its own winner, so it may need a little more than the formulas do."""
+    if not instance.corrections:
+        return steps[0]
+    assert requirement.scale
+    values = np.array([requirement.scale.read(each) for each in steps])
+    distances = np.maximum(values / values[0], values[0] / values)
+    for place in dict.fromkeys(np.searchsorted(distances, FURTHER).clip(max=len(steps) - 1)):
+        changed = instance.changed(dict([parse_setting(f"{requirement.key}={steps[place]}")]))
+        fresh = sized(replace(changed, corrections={}))
+        if passing(fresh, partial(plain_search, clock), USUAL_GAP, clock).result.best:
+            return steps[int(place)]
+        check_time()
+    return None
 
 
 def _has_fabric(traits: Traits) -> bool:

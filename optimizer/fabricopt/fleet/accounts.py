@@ -74,4 +74,5 @@ def replicas_by_period(problem: Problem, pool: PoolChoice) -> list[int]:
         load = problem.loads[pool.job]
         shares = (each / load.peak_tokens_per_s for each in load.tokens_per_s)
         counts = [math.ceil(pool.replicas * share - 1e-9) for share in shares]
+        counts = [problem.jobs[pool.job].off_peak_replicas(x, pool.replicas) for x in counts]
     return [count and count + pool.standby for count in counts]

@@ -9,7 +9,7 @@ from fabricopt.design.ranking import seeks_profit
 from fabricopt.fleet.day import clock, idle_gpus, load_shares, pools_of
 from fabricopt.fleet.range_text import between, run_in_few_words, time_range, with_range
 from fabricopt.fleet.result import WorkloadResult
-from fabricopt.fleet.text import latencies, pool_split, role_name
+from fabricopt.fleet.text import cache_hits, latencies, pool_split, role_name
 from fabricopt.text import number, percent, table, usd_short, wrap
 
 
@@ -68,7 +68,7 @@ def _headline(design: Design, workload: WorkloadResult) -> str:
     performance, revenue_usd = workload.performance, workload.revenue_usd_per_year
     tokens = "trained tokens" if workload.kind == "training" else "tokens"
     phrases = [f"{usd_short(workload.usd_per_million_tokens or 0)} per million {tokens}"]
-    phrases.append(latencies(performance))
+    phrases += [latencies(performance), cache_hits(performance)]
     if ends := performance.tokens_per_s_range:
         phrases.append(f"can carry {with_range(performance.tokens_per_s or 0, ends)}")
     if days := performance.days_to_train:

@@ -31,7 +31,14 @@ from fabricopt.plan import (
 from fabricopt.problem import Problem
 from fabricopt_models.network.loads import Stream, all_to_all_loads, tier_loads
 
-_WORST_OF = ("tpot_ms", "ttft_ms", "step_time_s", "exposed_communication", "expected_error")
+_WORST_OF: tuple[str, ...] = (
+    "tpot_ms",
+    "ttft_ms",
+    "step_time_s",
+    "exposed_communication",
+    "expected_error",
+)
+_WORST_OF += ("tpot_p99_ms", "ttft_p99_ms")
 
 
 class Workloads:
@@ -48,7 +55,7 @@ class Workloads:
         plan, every = self._plan, [each.performance for each in self.each]
         if not every:
             return Performance()
-        own = Performance(**_worst(every)) if self._several else every[0]
+        own = Performance(**worst_of(every)) if self._several else every[0]
         peaks = self._problem.peaks_tokens_per_s
         multiple = plan.tokens_per_s / peaks if peaks else None
         if down := every[0].server_down:
@@ -156,7 +163,7 @@ class JobFigures:
         congestion = congestion_of(self.retimed[period], total)
         self.performance = replace(
             main.performance(),
-            **_worst([each.performance() for each in self._each.values()]),
+            **worst_of([each.performance() for each in self._each.values()]),
             tokens_per_s=total,
             tokens_per_s_range=range_of(
                 lambda deviations: _total(deployments(problem, whole, job, deviations)[period])
@@ -229,7 +236,7 @@ def _total(groups: Sequence[Deployment]) -> float:
     return sum(each.tokens_per_s for each in groups)
 
 
-def _worst(performances: Sequence[Performance]) -> dict[str, Any]:
+def worst_of(performances: Sequence[Performance]) -> dict[str, Any]:
     figures = {name: [getattr(each, name) for each in performances] for name in _WORST_OF}
     return {
         name: max((x for x in own if x is not None), default=None) for name, own in figures.items()

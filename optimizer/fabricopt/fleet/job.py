@@ -89,6 +89,10 @@ class Job(ABC):
         """That stand idle until a node fails."""
         return 0
 
+    def off_peak_replicas(self, needed: int, at_peak: int) -> int:
+        """To run in a quieter period, if the GPUs are idle anyway."""
+        return needed
+
     @abstractmethod
     def counted_share(self, server: Server, pool: PoolChoice) -> float:
         """Of the pool's estimated throughput, toward what is asked of it."""

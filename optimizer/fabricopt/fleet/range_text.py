@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from fabricopt.design import Design
+from fabricopt.design.proof import EvenChance
 from fabricopt.design.ranking import (
     cost_name,
     demand_tokens_per_s,
@@ -89,14 +90,21 @@ def may_miss_demand(design: Design) -> bool:
 def _price(design: Design) -> str:
     if not (design.margin and (even := design.margin.at_even_chance)):
         return ""
+    return price_against(design, even, "that", "50%")
+
+
+def price_against(design: Design, even: EvenChance, what: str, plain: str) -> str:
+    """What a requirement costs, given the best design without it."""
     is_demand = demand_tokens_per_s(design) and not seeks_profit(design)
     if design.objective.name != "min-cost" and not is_demand:
         if (gain := objective_change(design, even.objective)) != "tie":
-            return f"at 50%, the best design would count {gain} {measure(design)}"
+            way = f"at {plain}" if plain[0].isdigit() else plain
+            return f"{way}, the best design would count {gain} {measure(design)}"
     elif (more_usd := (design.cost_usd or 0) - (even.cost_usd or 0)) >= 1:
         share = percent(more_usd / max(even.cost_usd or 0, 1))
-        return f"against 50%, that adds {usd_short(more_usd)} ({share}) to the {cost_name(design)}"
-    return "that costs nothing here"
+        added = f"{usd_short(more_usd)} ({share}) to the {cost_name(design)}"
+        return f"against {plain}, {what} adds {added}"
+    return f"{what} costs nothing here"
 
 
 def _chance(confidence: float) -> str:

@@ -22,6 +22,21 @@ class KvTransfer:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CacheTier:
+    name: str
+    gb: float  # over all replicas of the pool that reads the prompts
+    hit_share: float  # of the prompt tokens
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cache:
+    """The prefix cache. Hits that are taken as given count in its rate, and have no tier."""
+
+    hit_rate: float
+    tiers: list[CacheTier]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Outage:
     """The same pools with one switch or one node down, at worst."""
 
@@ -58,7 +73,8 @@ class Pool:
     ep: int
     es: int
     cp: int = 1
-    concurrency: int | None
+    concurrency: int | None  # the limit that it is launched with
+    mean_concurrency: float | None = None  # of the requests that decode, under random arrivals
     overlap: bool
     all_gather: bool = False  # attention ranks reach the experts this way, not by all-to-all
     redundant_experts: int = 0  # copies in each layer, where `ep` does not divide the experts
@@ -118,6 +134,11 @@ class Performance:
     load_multiple: float | None = None  # how far all the loads could rise, at `size.confidence`
     tpot_ms: float | None = None
     ttft_ms: float | None = None
+    # These three come from the replay, and so do the two means where there is one.
+    tpot_p99_ms: float | None = None
+    ttft_p99_ms: float | None = None
+    percentiles_ms: dict[str, float] = field(default_factory=dict)  # by their keys under `slo`
+    cache: Cache | None = None
     step_time_s: float | None = None
     mfu: float | None = None
     exposed_communication: float | None = None

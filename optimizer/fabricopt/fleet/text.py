@@ -104,7 +104,8 @@ def pool_layout(design: Design, pool: Pool) -> str:
     else:
         details = [
             f"{pool.replicas:,} x {split}",
-            f"concurrency {pool.concurrency:,}",
+            f"concurrency {pool.concurrency:,}"
+            + (f" (mean {number(pool.mean_concurrency)})" if pool.mean_concurrency else ""),
             "all-gather" * pool.all_gather,
             count(pool.redundant_experts, "redundant expert") if pool.redundant_experts else "",
             "overlap" * pool.overlap,
@@ -118,13 +119,22 @@ def pool_layout(design: Design, pool: Pool) -> str:
 
 
 def latencies(performance: Performance) -> str:
+    def p99(ms: float | None) -> str:
+        return "" if ms is None else f" (p99 {number(ms)})"
+
     figures = [
-        ("TPOT {} ms", performance.tpot_ms, number),
-        ("TTFT {} ms", performance.ttft_ms, number),
+        ("TPOT {} ms" + p99(performance.tpot_p99_ms), performance.tpot_ms, number),
+        ("TTFT {} ms" + p99(performance.ttft_p99_ms), performance.ttft_ms, number),
         ("step {} s", performance.step_time_s, number),
         ("MFU {}", performance.mfu, percent),
     ]
     return ", ".join(text.format(show(value)) for text, value, show in figures if value is not None)
+
+
+def cache_hits(performance: Performance) -> str:
+    """Those that are taken as given are the user's own figure."""
+    cache = performance.cache
+    return f"cache hits {percent(cache.hit_rate)}" if cache and cache.tiers else ""
 
 
 def _facts(design: Design, pools: list[Pool], performance: Performance) -> Facts:

@@ -34,6 +34,7 @@ from fabricopt.money.keys import EconomicsKeys
 from fabricopt.money.user_prices import UserPrice, read_prices, with_prices, written_price
 from fabricopt.network.keys import SWITCHED_TOPOLOGIES, NetworkKeys
 from fabricopt.network.rules import GaveWay, asked_rules, resolve_rules
+from fabricopt.serving.corrections import Corrections
 from fabricopt.serving.workload import Serving
 from fabricopt.site.fittings import are_itemised, with_bare_rack
 from fabricopt.site.keys import Facility, Storage
@@ -92,6 +93,7 @@ class Instance:
     facility: Facility
     storage: Storage
     references: tuple[float, ...] = ()  # tokens/s that weigh the workloads, if set from outside
+    corrections: Mapping[str, Corrections] = field(default_factory=dict)  # by a workload's name
     _source: InstanceSource = field(repr=False, compare=False)
     _keys: InstanceKeys = field(repr=False, compare=False)
     _priced: _PricedCatalog = field(repr=False, compare=False)
@@ -143,6 +145,7 @@ class Instance:
         keep = "objective" not in (key.strip().lower() for key in overrides)
         source = replace(self._source, document=document)
         changed = resolve(source, earlier=self, objective=self.objective if keep else None)
+        changed = replace(changed, corrections=self.corrections)
         same_workloads = len(changed.workloads) == len(self.references)
         return replace(changed, references=self.references) if same_workloads else changed
 

@@ -120,7 +120,10 @@ def _running(
 def _retimed(job: ServingJob, links: Links, pool: Pool) -> float:
     assert pool.role != "training"
     replica = replica_of(job, links, [_layout(pool)], pool.role)
-    timing = replica.timing(np.array([float(pool.concurrency or 1)]))
+    timing = replica.timing(np.array([max(pool.mean_concurrency or pool.concurrency or 1, 1.0)]))
+    if pool.mean_concurrency:  # its time behind prefill is from other formulas
+        saved_ms = sum(pool.step_ms.values()) - pool.step_ms.get("waiting behind prefill", 0)
+        return 1e3 * float(timing.step.total_s[0]) / saved_ms
     step_ms = 1e3 * float((timing.step.total_s + timing.stall_s * job.service.tokens_per_step)[0])
     return step_ms / (sum(pool.step_ms.values()) or step_ms)
 

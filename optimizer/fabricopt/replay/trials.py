@@ -71,15 +71,30 @@ def highest_load(
     seed: int = 0,
     known: Sequence[WorkloadReplay] = (),
 ) -> LoadCurve:
-    """The most requests/s at which the SLOs hold, with every load that was tried on the way.
-    All have one seed, so that chance moves them alike. `known` replays are not run again."""
+    """The most requests/s at which the SLOs hold, with every load that was tried on the way."""
+    tried = load_trials(workload, groups, guess_per_s, count=count, seed=seed, known=known)
+    return curve_of(highest_met(tried), tried)
+
+
+def load_trials(
+    workload: Serving,
+    groups: Sequence[Group],
+    guess_per_s: float,
+    *,
+    count: int = SEARCH_REQUESTS,
+    seed: int = 0,
+    known: Sequence[WorkloadReplay] = (),
+    precision: float = PRECISION,
+) -> list[WorkloadReplay]:
+    """Closes in on the highest load. All have one seed, so that chance moves them alike. `known`
+    replays are not run again."""
     tried, step = list(known), FIRST_STEP
     while True:
         high = min((x.requests_per_s for x in tried if not x.slo_met), default=math.inf)
-        low = max((x.requests_per_s for x in tried if x.requests_per_s < high), default=0.0)
+        low = highest_met(tried)
         is_hopeless = not low and high < LOWEST_SHARE * guess_per_s
-        if high <= low * (1 + PRECISION) or is_hopeless or len(tried) >= MOST_TRIALS:
-            return _curve(low, list(map(_point, tried)))
+        if high <= low * (1 + precision + 1e-9) or is_hopeless or len(tried) >= MOST_TRIALS:
+            return tried
         if low and high < math.inf:
             rate = math.sqrt(low * high)
         else:
@@ -87,6 +102,16 @@ def highest_load(
             step = min(step**2, LONGEST_STEP) if tried else step
         check_time()
         tried.append(replay_load(workload, groups, rate, count=count, seed=seed))
+
+
+def highest_met(tried: Sequence[WorkloadReplay]) -> float:
+    """The highest rate below all that missed, or zero."""
+    high = min((x.requests_per_s for x in tried if not x.slo_met), default=math.inf)
+    return max((x.requests_per_s for x in tried if x.requests_per_s < high), default=0.0)
+
+
+def curve_of(highest_per_s: float, replays: Sequence[WorkloadReplay]) -> LoadCurve:
+    return _curve(highest_per_s, list(map(_point, replays)))
 
 
 def with_lighter_loads(

@@ -24,6 +24,11 @@ from fabricopt.text import count, joined, number, percent, signed_usd, usd_short
 _PREDICTED = {  # the requirements that rest on the performance model
     "tpot": "Time per output token (TPOT)",
     "ttft": "Time to first token (TTFT)",
+    **{
+        f"{name}_p{n}": f"{name.upper()}, {n}th percentile"
+        for name in ("tpot", "ttft")
+        for n in (50, 90, 95, 99)
+    },
     "step_time": "Time per training step",
     "time_to_train": "Time to train",
     "demand": "Demand",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from fabricopt.design.limits import NEAR, ceiling
 from fabricopt.design.proof import Constraint
 from fabricopt.fleet.pools import Deployment
-from fabricopt.fleet.result import KvTransfer, Performance, Pool
+from fabricopt.fleet.result import Cache, CacheTier, KvTransfer, Performance, Pool
 from fabricopt.serving.accuracy import discount_warnings, expected_error, gap_warnings, unmeasured
 from fabricopt.serving.context_figures import Context
 from fabricopt.serving.nearest import nearest_serving_run
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from fabricopt.problem import Problem
     from fabricopt.serving.job import ServingJob
 
+NEARLY_FULL = 1.25  # a limit within this factor of the mean batch holds it back
+
 
 class ServingFigures:
     def __init__(self, problem: Problem, job: ServingJob, deployment: Deployment) -> None:
@@ -33,6 +35,10 @@ class ServingFigures:
         self._links = problem.links(cluster.server, cluster.profile)
         self.running = [running_pool(job, self._links, pool, self._tokens_per_s) for pool in pools]
         self._context = Context(job, self.running)
+
+    @property
+    def max_context(self) -> int:
+        return self._context.tokens
 
     def pools(self) -> list[Pool]:
         return [self._figures(pool) for pool in self.running]
@@ -49,7 +55,8 @@ class ServingFigures:
         else:
             timing = pools[0].timing()
             decode_s = timing.tpot_s[0] - timing.stall_s[0]
-            share = float(1 - decode_s * timing.tokens_per_s[0] / pools[0].concurrency)
+            batch = max(pools[0].mean_concurrency or pools[0].concurrency, 1)
+            share = float(1 - decode_s * timing.tokens_per_s[0] / batch)
         return usd * share * service.output_tokens / service.input_tokens, usd * (1 - share)
 
     def performance(self) -> Performance:
@@ -66,6 +73,7 @@ class ServingFigures:
             ),
             nearest_run=nearest_serving_run(self.job.service, self.running),
             kv_transfer=self._kv_transfer(),
+            cache=self._cache(),
         )
 
     def constraints(self) -> Iterator[Constraint]:
@@ -87,6 +95,8 @@ class ServingFigures:
                 pool.memory_bytes() / 1e9,
                 pool.memory_bytes(pool.headroom + pool.choice.layout.dp) / 1e9,
             )
+            if pool.mean_concurrency and pool.mean_concurrency * NEARLY_FULL < pool.concurrency:
+                next_gb = used_gb  # more room would only raise a limit that it does not reach
             yield ceiling(name, used_gb, pool.replica.memory.usable_bytes / 1e9, "GB", next_gb)
         if transfer := self._kv_transfer():
             load = transfer.nic_load * 100
@@ -95,7 +105,8 @@ class ServingFigures:
     def warnings(self) -> Iterator[str]:
         yield from self._context.warnings()
         for pool in self.running:
-            if pool.concurrency == MAX_REQUESTS_PER_RANK * pool.choice.layout.dp:
+            batch = (pool.mean_concurrency or 0) * NEARLY_FULL or pool.concurrency
+            if batch >= MAX_REQUESTS_PER_RANK * pool.choice.layout.dp:
                 yield (
                     f"The {pool.choice.role} pool stops at the search limit of "
                     f"{MAX_REQUESTS_PER_RANK:,} requests for each attention rank."
@@ -117,6 +128,7 @@ class ServingFigures:
             redundant_experts=-experts.count % layout.ep if experts else 0,
             max_context=self._context.tokens,
             concurrency=pool.concurrency,
+            mean_concurrency=pool.mean_concurrency,
             discount=pool.discount,
             headroom=pool.headroom,
             draft_tokens=0 if choice.role == "prefill" else job.service.draft_tokens,
@@ -128,6 +140,15 @@ class ServingFigures:
             step_ms=_step_ms(pool),
             memory_gb_by_use={use: size / 1e9 for use, size in pool.memory_by_use().items()},
         )
+
+    def _cache(self) -> Cache:
+        pool, given = self.running[0], self.job.service.prefix_hit_rate
+        hits = {name: x.item() for name, x in pool.state.hits.items()} if pool.state else {}
+        memory, gpus = pool.replica.memory, pool.choice.replicas * pool.choice.layout.gpus
+        gb = {"gpu": float((memory.usable_bytes - memory.fixed_bytes)[0]) * gpus / 1e9}
+        # A hit counts only beyond the share of its prompt that is taken as given.
+        tiers = [CacheTier(name=x, gb=gb[x], hit_share=hits[x] * (1 - given)) for x in hits]
+        return Cache(hit_rate=given + sum(each.hit_share for each in tiers), tiers=tiers)
 
     def _kv_transfer(self) -> KvTransfer | None:
         if len(self.running) == 1:

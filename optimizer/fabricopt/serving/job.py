@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +17,8 @@ from fabricopt.instance.instance import Instance
 from fabricopt.serving import rows
 from fabricopt.serving.causes import serving_cause
 from fabricopt.serving.context import runs_somewhere
+from fabricopt.serving.corrections import Corrections
+from fabricopt.serving.demand import corrections_of, demand_of, has_queues
 from fabricopt.serving.figures import ServingFigures
 from fabricopt.serving.layouts import launchable_layouts
 from fabricopt.serving.menu import LayoutMenu
@@ -37,6 +39,7 @@ from fabricopt_models.serving.layout import (
 )
 from fabricopt_models.serving.service import Service
 from fabricopt_models.site.storage import bytes_to_restore
+from fabricopt_models.tails.demand import Demand
 
 if TYPE_CHECKING:
     from fabricopt.fleet.rows import Replicas
@@ -59,6 +62,7 @@ class ServingJob(Job):
     tpot_s: float
     ttft_s: float
     survives_a_node: bool = False
+    corrections: Corrections | None = None  # where queueing formulas give its capacities
 
     @classmethod
     def of(cls, instance: Instance, workload: Serving, number: int) -> ServingJob:
@@ -85,7 +89,7 @@ class ServingJob(Job):
             workload=workload,
             number=number,
             poolings=poolings[workload.disaggregated],
-            has_slo=bool(slo.tpot_s or slo.ttft_s),
+            has_slo=bool(slo.limits_s),
             weight_bytes=service.weight_bytes,
             calibration=instance.calibration,
             deviations=instance.deviations,
@@ -96,6 +100,7 @@ class ServingJob(Job):
             tpot_s=slo.tpot_s or math.inf,
             ttft_s=slo.ttft_s or math.inf,
             survives_a_node=instance.network.survive == "server",
+            corrections=corrections_of(instance, workload) if has_queues(workload) else None,
         )
         has_room = workload.context_is_given or runs_somewhere(instance, job)
         return job if has_room else job.with_least_context()
@@ -105,6 +110,22 @@ class ServingJob(Job):
         traffic = self.workload.traffic.shortest()
         service = replace(self.service, max_context=traffic.longest_tokens)
         return replace(self, workload=replace(self.workload, traffic=traffic), service=service)
+
+    @cached_property
+    def demand(self) -> Demand | None:
+        return demand_of(self.workload, self.corrections) if self.corrections else None
+
+    def with_tighter_slos(self, factor: float) -> ServingJob:
+        own = self.corrections
+        own = own and replace(own, tightening=own.tightening * factor)
+        return replace(
+            self, tpot_s=self.tpot_s / factor, ttft_s=self.ttft_s / factor, corrections=own
+        )
+
+    def off_peak_replicas(self, needed: int, at_peak: int) -> int:
+        """A smaller pool queues worse, so it keeps a margin that goes as the root of its size."""
+        spare = math.ceil(math.sqrt(needed)) if self.demand else 0
+        return max(min(needed + spare, at_peak), needed)
 
     def footprint(self, pool: PoolChoice, server: Server) -> Footprint:
         return footprint(pool.layout, self.packed_as(pool.role), server.gpus)
@@ -163,6 +184,8 @@ class ServingJob(Job):
         )
 
     def add_rows(self, model: Model, links: Links, layouts: Sequence[Replicas]) -> None:
+        if self.demand:  # every bound is in a replica's capacity
+            super().add_rows(model, links, layouts)
         rows.add_serving(model, self, links, layouts)
 
     def figures(self, problem: Problem, deployment: Deployment, usd_per_s: float) -> Figures:

@@ -107,8 +107,8 @@ class ServingKeys(WorkloadKeys):
         "gives the load too, unless one is stated"
     )
     prefix_reuse: PrefixReuse = setting(
-        "share of prompt tokens that an unlimited cache would hit, up to 99.9%; it shapes the "
-        "[generated requests](traffic.md#prefix-reuse), and not the design"
+        "share of prompt tokens that an unlimited cache would hit, up to 99.9%; the design counts "
+        "on the [hits](traffic.md#prefix-reuse) that its GPU memory gives"
     )
     requests_per_s: Annotated[float | None, amount(q.REQUEST_RATE)] = setting(
         "its load in its busiest period, in place of `demand`",

@@ -11,7 +11,7 @@ import numpy as np
 
 from fabricopt.fleet.pools import OperatingPoint, PoolChoice
 from fabricopt.serving.layouts import LayoutRules, layouts_under
-from fabricopt.serving.pools import best_points, side_of
+from fabricopt.serving.pools import corrections, side_of, uncorrected_points
 from fabricopt_models.arrays import Bools, Floats, Ints
 from fabricopt_models.network.collectives import Links
 from fabricopt_models.network.topology.profile import Profile
@@ -21,6 +21,7 @@ from fabricopt_models.serving.memory import Memory
 from fabricopt_models.serving.replica import Replica
 from fabricopt_models.serving.service import Service
 from fabricopt_models.serving.setting import Side
+from fabricopt_models.tails.demand import Demand
 
 if TYPE_CHECKING:
     from fabricopt.serving.job import ServingJob
@@ -45,6 +46,7 @@ class LayoutMenu:
         kinds, self._kind = self.side.distinct()
         self._stands_in = self._suits_the_partners_of(kinds)
         self._counted_shares = job.counted_shares(server, role, self.arrays)
+        self._corrections = corrections(job, server, role, self.arrays)
         self._ideal = Profile.fastest_for(server)
         self._at_best = self._time(self._ideal, np.arange(len(self.layouts)))
         self._tried = np.zeros(len(self.layouts), dtype=bool)  # on some fabric, so likely again
@@ -93,11 +95,12 @@ class LayoutMenu:
 
     def _time(self, profile: Profile | None, which: Ints) -> tuple[Floats, Floats]:
         job, links = self.job, replace(self._links, profile=profile)
-        known = _known_points(self._rules, job.service, job.tpot_s, job.ttft_s, links)
+        known = _known_points(self._rules, job.service, job.tpot_s, job.ttft_s, job.demand, links)
         if len(new := which[np.isnan(known[0, self._numbers[which]])]):
             replica = Replica(job.service, self.arrays[new], links, self.role)
-            known[:, self._numbers[new]] = best_points(job, replica)
-        concurrency, rates = known[:, self._numbers[which]]
+            known[:, self._numbers[new]] = uncorrected_points(job, replica)
+        concurrency, rates, ceilings = known[:, self._numbers[which]]
+        rates = np.minimum(rates * self._corrections[which], ceilings)
         return concurrency, rates * self._counted_shares[which]
 
     def _undominated(self, rates: Floats) -> Ints:
@@ -144,11 +147,16 @@ def _launchable(rules: LayoutRules, packed_as: Role) -> Launchable:
 
 @lru_cache(maxsize=1024)
 def _known_points(
-    rules: LayoutRules, service: Service, tpot_s: float, ttft_s: float, links: Links
+    rules: LayoutRules,
+    service: Service,
+    tpot_s: float,
+    ttft_s: float,
+    demand: Demand | None,
+    links: Links,
 ) -> Floats:
-    """The `best_points` of the launchable layouts, NaN until they are timed. The arguments are all
+    """The `uncorrected_points` of the launchable layouts, NaN until timed. The arguments are all
     that decides them, so the solves of a sweep or a diagnosis fill in one table."""
-    return np.full((2, len(layouts_under(rules))), np.nan)
+    return np.full((3, len(layouts_under(rules))), np.nan)
 
 
 class TimedLayouts:

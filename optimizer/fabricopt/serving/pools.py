@@ -21,6 +21,7 @@ from fabricopt_models.serving.menu import prefill_batch_sizes
 from fabricopt_models.serving.replica import Replica
 from fabricopt_models.serving.rules import ALL, Engine
 from fabricopt_models.serving.setting import Setting, Side
+from fabricopt_models.tails.capacity import capacity
 
 if TYPE_CHECKING:
     from fabricopt.serving.job import ServingJob
@@ -34,16 +35,20 @@ def replica_of(job: ServingJob, links: Links, layouts: Iterable[Layout], role: R
 
 
 def keeps_limits(job: ServingJob, replica: Replica, concurrency: Floats, timing: Timing) -> Bools:
-    """Memory, the rails and both SLOs. A prefill replica meets TTFT by taking less load."""
+    """Memory, the rails and both mean SLOs. A prefill replica meets TTFT by taking less load."""
     keeps = (concurrency <= replica.max_concurrency) & (timing.tpot_s <= job.tpot_s)
     if replica.role == "colocated":
         keeps &= timing.ttft_s <= job.ttft_s
-    if replica.links.profile is None:
-        keeps &= (replica.layouts.gpus == replica.layouts.piece) & (replica.role == "colocated")
-    elif not replica.links.profile.rails_joined:
-        nvidia = replica.links.server.gpu.vendor == "NVIDIA"
-        keeps &= ~needs_joined_rails(nvidia, replica.layouts, replica.role)
-    return keeps
+    return keeps & _is_joined(replica)
+
+
+def _is_joined(replica: Replica) -> Bools:
+    layouts, profile = replica.layouts, replica.links.profile
+    if profile is None:
+        return np.asarray((layouts.gpus == layouts.piece) & (replica.role == "colocated"))
+    if profile.rails_joined:
+        return np.full(len(layouts.dp), True)
+    return ~needs_joined_rails(replica.links.server.gpu.vendor == "NVIDIA", layouts, replica.role)
 
 
 def replica_tokens_per_s(job: ServingJob, replica: Replica, concurrency: Floats) -> Floats:
@@ -56,6 +61,41 @@ def replica_tokens_per_s(job: ServingJob, replica: Replica, concurrency: Floats)
 
 def best_points(job: ServingJob, replica: Replica) -> tuple[Floats, Floats]:
     """For each layout, its best concurrency within the limits, and the tokens/s to plan on."""
+    concurrency, rates, ceilings = uncorrected_points(job, replica)
+    factors = corrections(job, replica.links.server, replica.role, replica.layouts)
+    return concurrency, np.minimum(rates * factors, ceilings)
+
+
+def corrections(job: ServingJob, server: Server, role: Role, layouts: Layouts) -> Floats:
+    if not job.corrections:
+        return np.ones_like(layouts.dp)
+    return job.corrections.factors(server.id, role, layouts)
+
+
+def uncorrected_points(job: ServingJob, replica: Replica) -> Floats:
+    """Rows of the concurrency, the tokens/s, and the most that a replay may raise those to."""
+    if job.demand:
+        points = queued_points(job, replica, pinned_concurrencies(job, replica.role))
+        points[1:] *= 1 - replica.discount
+        return points
+    concurrency, rates = _even_points(job, replica)
+    return np.array([concurrency, rates, rates])
+
+
+def queued_points(job: ServingJob, replica: Replica, limits: Sequence[int] | None) -> Floats:
+    """The same rows under random arrivals, with no discount. The concurrency is a limit here.
+
+    Only cache hits let a replica beat what it does with even requests, as benchmarks send them.
+    """
+    assert job.demand
+    if replica.role == "decode" or not job.demand.traffic.prefix_reuse:
+        ceilings = predicted_best(job, replica)[1]
+    else:
+        ceilings = np.where(_is_joined(replica), replica.kv_limit_tokens_per_s, 0)
+    return np.array([*capacity(replica, job.demand, ceilings, limits), ceilings])
+
+
+def _even_points(job: ServingJob, replica: Replica) -> tuple[Floats, Floats]:
     if pinned := pinned_concurrencies(job, replica.role):
         table = np.outer(pinned, np.ones_like(replica.layouts.dp))
         concurrency, rates = _best_listed(job, replica, table)
@@ -107,6 +147,8 @@ def pool_tokens_per_s(job: ServingJob, links: Links, pool: PoolChoice) -> float:
 @lru_cache(maxsize=1024)  # a fleet has the same replicas in many periods
 def _of_one_replica(job: ServingJob, links: Links, role: Role, layout: Layout, batch: int) -> float:
     replica = replica_of(job, links, [layout], role)
+    if job.demand:  # its limit follows from its layout
+        return float(best_points(job, replica)[1][0])
     rate = replica_tokens_per_s(job, replica, np.array([float(batch)]))
     return float(np.minimum(rate, trusted_tokens_per_s(job, replica))[0])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 from fabricopt.diagnose.closer import closer_count, closer_degree
 from fabricopt.diagnose.requirement import (
@@ -33,6 +34,8 @@ def serving_requirements(number: int) -> Iterator[Requirement]:
 
     yield Requirement("slo.ttft", "TTFT", TIME)
     yield Requirement("slo.tpot", "TPOT", TIME)
+    for latency, percent in product(("ttft", "tpot"), (50, 90, 95, 99)):
+        yield Requirement(f"slo.{latency}_p{percent}", f"p{percent} {latency.upper()}", TIME)
     yield Requirement("engine", "The engine", value_in=engine)
     yield Requirement("overlap", "overlap", value_in=chosen_value(number, "overlap"))
     for pool, place in ("", -1), ("prefill.", 0), ("decode.", -1):

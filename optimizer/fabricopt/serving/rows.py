@@ -30,7 +30,7 @@ def add_serving(model: Model, job: ServingJob, links: Links, layouts: Sequence[R
     by_role: dict[Role, list[Replicas]] = defaultdict(list)
     for each in layouts:
         by_role[each.point.pool.role].append(each)
-    for role, counted in by_role.items():
+    for role, counted in () if job.demand else by_role.items():
         replica = replica_of(job, links, [each.point.pool.layout for each in counted], role)
         shares = job.counted_shares(links.server, role, replica.layouts).tolist()
         own = list(map(_by_estimate, counted, shares))

@@ -16,6 +16,8 @@ from fabricopt_models.serving.cache import kv_bytes_per_request
 from fabricopt_models.serving.generation import Timing
 from fabricopt_models.serving.memory import Memory
 from fabricopt_models.serving.replica import MAX_NIC_LOAD, Replica
+from fabricopt_models.tails.capacity import state_of
+from fabricopt_models.tails.state import State
 
 if TYPE_CHECKING:
     from fabricopt.serving.job import ServingJob
@@ -29,12 +31,27 @@ class RunningPool:
     tokens_per_s: float  # of one replica
     discount: float  # of its predicted throughput, if its layout is untried
     headroom: int = 0  # the requests that it could take beyond those that this needs
+    state: State | None = None  # under random arrivals. Its concurrency is then only a limit
+
+    @property
+    def mean_concurrency(self) -> float | None:
+        """Where that differs from its limit."""
+        if not self.state or self.choice.role == "prefill":
+            return None
+        return float(self.state.batch.item() * self.choice.layout.dp)
 
     def timing(self, more_requests: int = 0) -> Timing:
-        return self.replica.timing(np.array([float(self.concurrency + more_requests)]))
+        batch = max(self.mean_concurrency or self.concurrency, 1)
+        timing = self.replica.timing(np.array([float(batch + more_requests)]))
+        if not (self.state and self.mean_concurrency):
+            return timing
+        tpot_s, stall_s = self.state.latencies["tpot"].mean_s[0], self.state.stall_s[0]
+        return replace(timing, tokens_per_s=batch / tpot_s, tpot_s=tpot_s, stall_s=stall_s)
 
     @property
     def ttft_s(self) -> float:
+        if self.state:
+            return float(self.state.latencies["ttft"].mean_s.item())
         if self.choice.role != "prefill":
             return float(self.timing().ttft_s[0])
         batch, rate = np.array([float(self.concurrency)]), np.array([self.tokens_per_s])
@@ -92,6 +109,10 @@ def running_pool(
 ) -> RunningPool:
     replica = replica_of(job, links, [pool.layout], pool.role)
     rate, discount = tokens_per_s / pool.replicas, 0.0
+    if job.demand:
+        state = state_of(replica, job.demand, pool.concurrency, rate)
+        discount = float(replica.discount[0])
+        return RunningPool(pool, replica, pool.concurrency, rate, discount, state=state)
     if replica.discount[0]:  # a pinned batch may be so small that it needs none
         predicted = replica_tokens_per_s(job, replica, np.array([float(pool.concurrency)]))[0]
         discount = round(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from fabricopt.calibration.serving.classes import WIDE_GPUS
 from fabricopt.chance import RANGE_DEVIATIONS
 from fabricopt.serving.accuracy import time_spread
-from fabricopt.serving.pools import predicted_best
+from fabricopt.serving.pools import predicted_best, queued_points
 from fabricopt_models.arrays import Floats
 from fabricopt_models.hardware.parts import Server
 from fabricopt_models.network.collectives import Links
@@ -46,7 +45,9 @@ def throughput_spread(job: ServingJob, server: Server, role: Role, layouts: Layo
 
 def _best_if_slower(job: ServingJob, replica: Replica, slowdown: float) -> Floats:
     """To take longer within the SLOs is as hard as to keep tighter ones."""
-    tighter = replace(job, tpot_s=job.tpot_s / slowdown, ttft_s=job.ttft_s / slowdown)
+    tighter = job.with_tighter_slos(slowdown)
+    if tighter.demand:
+        return np.asarray(queued_points(tighter, replica, None)[1:].min(axis=0) / slowdown)
     batch, rate = predicted_best(tighter, replica)
     if replica.role == "prefill":
         return rate / slowdown

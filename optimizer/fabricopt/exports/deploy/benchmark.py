@@ -14,7 +14,8 @@ def concurrencies(deployment: Deployment) -> list[int]:
     """Clients over the whole deployment, with as many for each replica."""
     last = deployment.pools[-1]
     shares = (*BATCH_SHARES, SEPARATE_POOLS_SHARE) if last.role == "decode" else BATCH_SHARES
-    batches = {max(round(share * last.pool.batch_limit), 1) for share in shares}
+    batch = last.pool.mean_concurrency or last.pool.batch_limit
+    batches = {max(round(share * batch), 1) for share in shares}
     return [batch * deployment.replicas(last) for batch in sorted(batches)]
 
 

@@ -87,7 +87,11 @@ class ServingReplica:
     @property
     def keeps_prefixes(self) -> bool:
         """Whether the design counts on this pool's prefix cache."""
-        return self.service.prefix_hit_rate > 0 and self.role != "decode"
+        design = self.job.design
+        own = (x.performance for x in design.workloads if x.name == self.pool.workload)
+        performance = next(own, design.performance)
+        has_hits = bool(performance and performance.cache and performance.cache.hit_rate)
+        return (has_hits or self.service.prefix_hit_rate > 0) and self.role != "decode"
 
     @property
     def low_latency(self) -> bool:

@@ -50,6 +50,7 @@ def settled(known: Allocations, goal: Goal, best: Plan, gap: float, clock: Clock
         day = _Day(problem, speeds, best.clusters, periods, best.sales or loads)
         for job in 2 * [job for job in problem.jobs if job.has_replicas]:
             day.simplify(job)
+        day.add_spares()
         found = evaluate_at_any_cost(
             problem, goal, best.clusters, pools_of_day(day.periods, side_by_side=True)
         )
@@ -81,6 +82,19 @@ class _Day:
         for number, pools in enumerate(min(now, *days, key=_effort)):
             others = [each for each in self.periods[number] if each.job != job.number]
             self.periods[number] = [*others, *pools]
+
+    def add_spares(self) -> None:
+        """Where a quieter period leaves room for them."""
+        for number, pools in enumerate(self.periods):
+            for place, pool in enumerate(pools):
+                loads = [each.get(pool.job, 0) for each in self._needed]
+                at_peak = math.floor(pool.replicas * max(loads) / (loads[number] or max(loads)))
+                wanted = self._problem.jobs[pool.job].off_peak_replicas(pool.replicas, at_peak)
+                for replicas in range(wanted, pool.replicas, -1):
+                    more = replace(pool, replicas=replicas)
+                    if all(self._fit([*pools[:place], more, *pools[place + 1 :]])):
+                        pools[place] = more
+                        break
 
     def _resized(self, job: Job, pools: Pools, period: int) -> Pools | None:
         """For the load of a period, if they fit beside its other pools. Only the last of their

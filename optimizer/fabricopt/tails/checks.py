@@ -1,0 +1,156 @@
+"""Replays one workload of a winner, and corrects its capacities by what that shows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from fabricopt.replay.result import WorkloadReplay
+from fabricopt.replay.trials import (
+    REQUESTS,
+    SEARCH_REQUESTS,
+    highest_met,
+    load_trials,
+)
+from fabricopt.serving.corrections import Corrections
+from fabricopt.tails.running import Running
+from fabricopt_models.serving.layout import Role
+
+MARGIN = 0.02  # below the highest load of one seed, for the sake of all others
+PRECISION, ROUGH_PRECISION = 0.03, 0.06  # of that load: in short replays, and in long ones
+CLOSE = 0.85, 1.12  # a highest load between these multiples of a capacity bears it out
+CLOSE_IN_FLEET = 0.85, 1.2  # whose searches take far longer
+FAR_BELOW = 0.75  # of a capacity: a load under that is left to shorter replays, or to none
+BURSTY = 20  # times the variance of Poisson arrivals, over a minute: then seeds differ widely
+SEEDS, BURSTY_SEEDS = (1,), (1, 2, 3)
+LEAST_TIGHTENING = 1.02
+RESIZED = 1.5  # a pool that differs by this factor from the one that was measured is a new one
+LIKELY_FACTORS = 0.3, 1.5  # beyond these, a correction says little about other layouts
+
+
+class Trial(NamedTuple):
+    running: Running
+    requests_per_s: float
+    requests: int
+    seed: int
+
+
+class Passed(NamedTuple):
+    running: Running  # in its busiest period
+    replay: WorkloadReplay  # at the rate that it promises
+
+
+@dataclass
+class Measurer:
+    """Of one workload, through all the searches of a solve."""
+
+    _measured: dict[object, int] = field(default_factory=dict)  # replicas, by their layouts
+
+    def measured(self, peak: Running) -> Corrections | None:
+        """Up or down, to the highest load of these pools. None if they carry about what they
+        should, or others like them were measured."""
+        layouts = tuple((x.server, x.pool.role, x.pool.layout) for x in peak.pools)
+        sizes = peak.pools[-1].pool.replicas, self._measured.get(layouts, 0)
+        if max(sizes) < RESIZED * min(sizes):
+            return None
+        self._measured[layouts] = sizes[0]
+        close = CLOSE_IN_FLEET if peak.problem.is_fleet else CLOSE
+        low, high = (share * peak.full_per_s for share in close)
+        known = [peak.replay(max(low, peak.promised_per_s), SEARCH_REQUESTS, SEEDS[0])]
+        if known[0].slo_met:
+            if high > peak.ceiling_per_s:
+                return None
+            known.append(peak.replay(high, SEARCH_REQUESTS, SEEDS[0]))
+            if not known[-1].slo_met:
+                return None
+        workload, rate = peak.job.workload, known[-1].requests_per_s
+        trials = load_trials(
+            workload, peak.groups, rate, seed=SEEDS[0], known=known, precision=PRECISION
+        )
+        return _corrected(peak, trials, only_down=False)
+
+
+def checked(periods: Sequence[Running]) -> Passed | Corrections:
+    replays = []
+    for running, rate, count, seed in _required(periods):
+        replays.append(found := running.replay(rate, count, seed))
+        if not found.slo_met or _worst_share(found) > 1:
+            trials = load_trials(
+                running.job.workload,
+                running.groups,
+                rate,
+                count=count,
+                seed=seed,
+                known=[replace(found, slo_met=False)],
+                precision=ROUGH_PRECISION,
+            )
+            return _corrected(running, trials, only_down=True)
+    return Passed(periods[0], replays[0])
+
+
+def _required(periods: Sequence[Running]) -> Iterator[Trial]:
+    peak, *others = periods
+    assert peak.job.demand
+    simulated = peak.load_per_s or peak.promised_per_s
+    is_bursty = peak.job.demand.burstiness_over(60.0) > BURSTY
+    is_near = is_bursty or simulated > FAR_BELOW * peak.promised_per_s
+    for seed in BURSTY_SEEDS if is_bursty else SEEDS:
+        yield Trial(peak, peak.promised_per_s, REQUESTS if is_near else SEARCH_REQUESTS, seed)
+    if is_near:  # the very replay of `simulate`
+        yield Trial(peak, simulated, REQUESTS, 0)
+    seen = {(_pools_of(peak), peak.counted_per_s)}
+    for each in others:
+        is_easy = each.counted_per_s < FAR_BELOW * each.full_per_s
+        is_known = each.pools[-1].pool.layout == peak.pools[-1].pool.layout
+        if (key := (_pools_of(each), each.counted_per_s)) not in seen and not (
+            is_easy and is_known
+        ):
+            seen.add(key)
+            yield Trial(each, each.counted_per_s, SEARCH_REQUESTS, SEEDS[0])
+
+
+def _corrected(running: Running, trials: list[WorkloadReplay], *, only_down: bool) -> Corrections:
+    """The pool that gave way is set to what it carried. The other has carried at least that."""
+    before = running.job.corrections
+    assert before
+    highest = highest_met(trials)
+    first_miss = min(trials, key=lambda each: (each.slo_met, each.requests_per_s))
+    blamed, by_role, by_layout = _blamed(first_miss), dict(before.by_role), dict(before.by_layout)
+    for server, pool, by_formula, corrected, _ in running.pools:
+        factor = (1 - MARGIN) * highest / by_formula
+        if pool.role not in ("colocated", blamed):
+            if only_down or factor * by_formula <= corrected:
+                continue
+        elif only_down:
+            factor = min(factor, corrected / by_formula)
+        by_layout[server, pool.role, pool.layout] = factor
+        if highest:
+            likely = sorted([factor, *LIKELY_FACTORS])[1]
+            by_role[pool.role] = min(likely, by_role.get(pool.role, 1)) if only_down else likely
+    tightening = 1 if highest else max(_worst_share(first_miss), LEAST_TIGHTENING)
+    return Corrections(before.size, before.tightening * tightening, by_role, by_layout)
+
+
+def _blamed(missed: WorkloadReplay) -> Role:
+    """Of two pools."""
+    if any(not each.met and each.key.startswith("tpot") for each in missed.slo):
+        return "decode"
+    prefill_ms, decode_ms = (
+        sum(each.wait_ms for each in missed.pools if each.role == role)
+        for role in ("prefill", "decode")
+    )
+    is_full = any(
+        each.role == "decode"
+        and (each.peak_memory_share > 0.95 or each.mean_requests > 0.8 * (each.most_requests or 0))
+        for each in missed.pools
+    )
+    return "decode" if is_full and decode_ms > prefill_ms else "prefill"
+
+
+def _worst_share(replay: WorkloadReplay) -> float:
+    return max(((each.value_ms or 0) / each.limit_ms for each in replay.slo), default=0)
+
+
+def _pools_of(running: Running) -> object:
+    return tuple(
+        (each.cluster.server.id, each.cluster.profile, each.pools) for each in running.deployments
+    )

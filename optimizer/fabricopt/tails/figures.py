@@ -1,0 +1,74 @@
+"""Puts what a winner's replays showed into its design."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+
+from fabricopt.design import Design
+from fabricopt.design.proof import Constraint, EvenChance
+from fabricopt.fleet.figures import worst_of
+from fabricopt.fleet.result import Performance
+from fabricopt.tails.checks import Passed
+from fabricopt.tails.result import Replayed, Tails
+from fabricopt.tails.search import Found
+
+BINDING_SHARE = 0.9  # of a bound. A tail rises too steeply with the load to be met exactly
+
+
+def with_replays(design: Design, found: Found, for_the_mean: EvenChance | None) -> Design:
+    """Every latency of a workload that was replayed is the replay's."""
+    if not (passed := {each.replay.name: each for each in found.passed}):
+        return design
+    assert design.performance
+    workloads = [
+        replace(x, performance=_measured(x.performance, passed[x.name])) if x.name in passed else x
+        for x in design.workloads
+    ]
+    if is_one_of_several := len(workloads) > 1:
+        performance = replace(design.performance, **worst_of([x.performance for x in workloads]))
+    else:
+        performance = _measured(design.performance, found.passed[0])
+    rows = {x.name: x for own in found.passed for x in _constraints(own, is_one_of_several)}
+    others = [rows.pop(each.name, each) for each in design.constraints]
+    replayed = list(map(_replayed, found.passed))
+    return replace(
+        design,
+        performance=performance,
+        workloads=workloads,
+        constraints=[*rows.values(), *others],
+        tails=Tails(workloads=replayed, searches=found.searches, for_the_mean=for_the_mean),
+    )
+
+
+def _measured(performance: Performance, passed: Passed) -> Performance:
+    ttft, tpot = passed.replay.ttft_ms, passed.replay.tpot_ms
+    percentiles = {
+        f"{name}_{figure}": ms
+        for name, latency in (("ttft", ttft), ("tpot", tpot))
+        for figure, ms in asdict(latency).items()
+        if figure != "mean" and ms is not None
+    }
+    return replace(
+        performance,
+        ttft_ms=ttft.mean,
+        tpot_ms=tpot.mean or performance.tpot_ms,
+        ttft_p99_ms=ttft.p99,
+        tpot_p99_ms=tpot.p99,
+        percentiles_ms=percentiles,
+    )
+
+
+def _constraints(passed: Passed, is_one_of_several: bool) -> Iterator[Constraint]:
+    for each in passed.replay.slo:
+        name, value = f"{passed.replay.name}." * is_one_of_several + each.key, each.value_ms or 0
+        binding = value > BINDING_SHARE * each.limit_ms
+        yield Constraint(name=name, value=value, limit=each.limit_ms, binding=binding, unit="ms")
+
+
+def _replayed(passed: Passed) -> Replayed:
+    tightest = min(passed.running.pools, key=lambda each: each.corrected)
+    return Replayed(
+        name=passed.replay.name,
+        requests_per_s=passed.replay.requests_per_s,
+        slo=passed.replay.slo,
+        correction=tightest.corrected / tightest.by_formula,
+    )

@@ -1,0 +1,110 @@
+"""A workload of a plan in one period, ready to be replayed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from fabricopt.fleet.pools import Deployment, PoolChoice
+from fabricopt.plan import Plan, deployments
+from fabricopt.problem import Problem
+from fabricopt.replay.pools import Group, group_of
+from fabricopt.replay.result import WorkloadReplay
+from fabricopt.replay.trials import replay_load
+from fabricopt.serving.figures import ServingFigures
+from fabricopt.serving.job import ServingJob
+from fabricopt.serving.pools import corrections, replica_of, uncorrected_points
+
+
+class RatedPool(NamedTuple):
+    """Its capacities are in requests/s of the whole workload, and have no discount."""
+
+    server: str
+    pool: PoolChoice
+    by_formula: float
+    corrected: float
+    ceiling: float  # that no correction exceeds
+
+
+@dataclass(frozen=True)
+class Running:
+    problem: Problem
+    job: ServingJob
+    deployments: tuple[Deployment, ...]  # one for each group of servers
+    load_per_s: float  # as it is stated, or zero
+    counted_per_s: float  # as the objective counts it, with the room to grow that is reported
+    _replays: dict[object, WorkloadReplay] = field(default_factory=dict)
+
+    @property
+    def promised_per_s(self) -> float:
+        return self._tokens_per_s / self.job.service.output_tokens
+
+    @property
+    def full_per_s(self) -> float:
+        """A replay knows nothing of the discount on untried layouts, so it is held against this."""
+        return min(each.corrected for each in self.pools)
+
+    @property
+    def ceiling_per_s(self) -> float:
+        """The most that a correction could make of the pool that sets that."""
+        return min(self.pools, key=lambda each: each.corrected).ceiling
+
+    def replay(self, requests_per_s: float, count: int, seed: int) -> WorkloadReplay:
+        if (key := (requests_per_s, count, seed)) not in self._replays:
+            workload = self.job.workload
+            found = replay_load(workload, self.groups, requests_per_s, count=count, seed=seed)
+            self._replays[key] = found
+        return self._replays[key]
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """Exactly as `simulate` will read them from the saved design."""
+        found, job = [], self.job
+        for each in self.deployments:
+            limit = ServingFigures(self.problem, job, each).max_context
+            launched = replace(job, service=replace(job.service, max_context=limit))
+            links = self.problem.links(each.cluster.server, each.cluster.profile)
+            share = each.tokens_per_s / self._tokens_per_s
+            found.append(group_of(launched, links, each.pools, share=share))
+        return found
+
+    @cached_property
+    def pools(self) -> list[RatedPool]:
+        """Those of the group that takes the most requests come last."""
+        in_order = sorted(self.deployments, key=lambda each: each.tokens_per_s)
+        return [pool for each in in_order for pool in self._rated(each)]
+
+    @property
+    def _tokens_per_s(self) -> float:
+        return sum(each.tokens_per_s for each in self.deployments)
+
+    def _rated(self, deployment: Deployment) -> Iterator[RatedPool]:
+        cluster, job = deployment.cluster, self.job
+        links = self.problem.links(cluster.server, cluster.profile)
+        for pool in deployment.pools:
+            replica = replica_of(job, links, [pool.layout], pool.role)
+            _, by_formula, ceiling = uncorrected_points(job, replica)[:, 0]
+            factor = corrections(job, cluster.server, pool.role, replica.layouts)[0]
+            rates = by_formula, min(factor * by_formula, ceiling), ceiling
+            scale = pool.replicas * self.promised_per_s / deployment.tokens_per_s
+            whole = (float(each * scale / (1 - replica.discount[0])) for each in rates)
+            yield RatedPool(cluster.server.id, pool, *whole)
+
+
+def periods_of(problem: Problem, plan: Plan, job: ServingJob) -> list[Running]:
+    """Its busiest comes first. A single cluster has only that one."""
+    load, demand = job.workload.load, problem.size.demand_tokens_per_s or 0
+    by_period = deployments(problem, plan, job)
+    if load and problem.is_fleet:
+        loads = [each for each in load.tokens_per_s if each]
+        counted = [each * plan.tokens_per_s / problem.peaks_tokens_per_s for each in loads]
+        counted = [each[job.number] for each in plan.sales if job.number in each] or counted
+    else:  # workloads that take turns share one demand, at the pace that each has
+        pace = plan.rates[job.number] / plan.tokens_per_s
+        loads, counted = [load.peak_tokens_per_s if load else demand * pace], [0.0]
+    tokens = job.service.output_tokens
+    found = (
+        Running(problem, job, tuple(own), stated / tokens, most / tokens)
+        for own, stated, most in zip(by_period, loads, counted, strict=True)
+    )
+    return sorted(found, key=lambda each: -each.load_per_s)
