@@ -16,6 +16,8 @@ from fabricopt_models.serving.service import Service
 from fabricopt_models.serving.work import Work, stacked
 from fabricopt_models.traffic.traffic import Traffic
 
+MOST_SPREAD = 0.5  # so that an even spread around a mean stays above zero
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PromptKinds:
@@ -54,18 +56,24 @@ def prompt_kinds(service: Service, server: Server, traffic: Traffic) -> PromptKi
     cold = np.maximum(whole * (1 - service.prefix_hit_rate), 1)
     inputs = np.append(whole, whole[hits])
     new = np.append(cold, np.clip(whole - points.shared_tokens, 1, cold)[hits])
-    spread = points.input_spread + 0 * whole
+    cold_weight = np.append(points.weight, 0 * points.weight[hits])
+    warm_weight = np.append(points.weight * ~hits, points.weight[hits])
+    spread = np.minimum(points.input_spread + 0 * whole, MOST_SPREAD)
+    # Misses of one length are one kind, whether or not they could have hit.
+    (inputs, new), first, kind = np.unique(
+        np.round([inputs, new], 3), axis=1, return_index=True, return_inverse=True
+    )
     kinds = [
         replace(service, input_tokens=tokens, prefix_hit_rate=1 - own / tokens)
         for tokens, own in zip(inputs.tolist(), new.tolist(), strict=True)
     ]
     return PromptKinds(
-        cold_weight=np.append(points.weight, 0 * points.weight[hits]),
-        warm_weight=np.append(points.weight * ~hits, points.weight[hits]),
+        cold_weight=np.bincount(kind.ravel(), cold_weight).astype(float),
+        warm_weight=np.bincount(kind.ravel(), warm_weight).astype(float),
         new_tokens=new,
         length=inputs / service.input_tokens,
         attention=_attention(service, kinds, server, prefill=True),
-        spread=np.minimum(np.append(spread, spread[hits]), 0.5),
+        spread=np.append(spread, spread[hits])[first],
     )
 
 
