@@ -21,7 +21,7 @@ CLOSE = 0.85, 1.12  # a highest load between these multiples of a capacity bears
 CLOSE_IN_FLEET = 0.85, 1.2  # whose searches take far longer
 FAR_BELOW = 0.75  # of a capacity: a load under that is left to shorter replays, or to none
 BURSTY = 20  # times the variance of Poisson arrivals, over a minute: then seeds differ widely
-SEEDS, BURSTY_SEEDS = (1,), (1, 2, 3)
+SEEDS, BURSTY_SEEDS = (1,), tuple(range(1, 11))
 LEAST_TIGHTENING = 1.02
 RESIZED = 1.5  # a pool that differs by this factor from the one that was measured is a new one
 LIKELY_FACTORS = 0.3, 1.5  # beyond these, a correction says little about other layouts
@@ -70,32 +70,37 @@ class Measurer:
 
 
 def checked(periods: Sequence[Running]) -> Passed | Corrections:
-    replays = []
-    for running, rate, count, seed in _required(periods):
-        replays.append(found := running.replay(rate, count, seed))
-        if not found.slo_met or _worst_share(found) > 1:
-            trials = load_trials(
-                running.job.workload,
-                running.groups,
-                rate,
-                count=count,
-                seed=seed,
-                known=[replace(found, slo_met=False)],
-                precision=ROUGH_PRECISION,
-            )
-            return _corrected(running, trials, only_down=True)
-    return Passed(periods[0], replays[0])
+    """The replay that misses by the most sets the correction."""
+    replays = [(each, each.running.replay(*each[1:])) for each in _required(periods)]
+    missed = [(x, found) for x, found in replays if not found.slo_met or _worst_share(found) > 1]
+    if not missed:
+        return Passed(periods[0], replays[0][1])
+    (running, rate, count, seed), found = max(missed, key=lambda each: _worst_share(each[1]))
+    trials = load_trials(
+        running.job.workload,
+        running.groups,
+        rate,
+        count=count,
+        seed=seed,
+        known=[replace(found, slo_met=False)],
+        precision=ROUGH_PRECISION,
+    )
+    return _corrected(running, trials, only_down=True)
+
+
+def is_bursty(running: Running) -> bool:
+    assert running.job.demand
+    return bool(running.job.demand.burstiness_over(60.0) > BURSTY)
 
 
 def _required(periods: Sequence[Running]) -> Iterator[Trial]:
     peak, *others = periods
-    assert peak.job.demand
-    simulated = peak.load_per_s or peak.promised_per_s
-    is_bursty = peak.job.demand.burstiness_over(60.0) > BURSTY
-    is_near = is_bursty or simulated > FAR_BELOW * peak.promised_per_s
-    for seed in BURSTY_SEEDS if is_bursty else SEEDS:
-        yield Trial(peak, peak.promised_per_s, REQUESTS if is_near else SEARCH_REQUESTS, seed)
-    if is_near:  # the very replay of `simulate`
+    simulated, bursty = peak.load_per_s or peak.promised_per_s, is_bursty(peak)
+    is_near = simulated > FAR_BELOW * peak.promised_per_s
+    count = REQUESTS if is_near and not bursty else SEARCH_REQUESTS
+    for seed in BURSTY_SEEDS if bursty else SEEDS:
+        yield Trial(peak, peak.promised_per_s, count, seed)
+    if is_near or bursty:  # the very replay of `simulate`
         yield Trial(peak, simulated, REQUESTS, 0)
     seen = {(_pools_of(peak), peak.counted_per_s)}
     for each in others:

@@ -7,7 +7,7 @@ from fabricopt.design import Design
 from fabricopt.design.proof import Constraint, EvenChance
 from fabricopt.fleet.figures import worst_of
 from fabricopt.fleet.result import Performance
-from fabricopt.tails.checks import Passed
+from fabricopt.tails.checks import BURSTY_SEEDS, Passed, is_bursty
 from fabricopt.tails.result import Replayed, Tails
 from fabricopt.tails.search import Found
 
@@ -35,7 +35,16 @@ def with_replays(design: Design, found: Found, for_the_mean: EvenChance | None) 
         performance=performance,
         workloads=workloads,
         constraints=[*rows.values(), *others],
+        warnings=[*design.warnings, *(_of_bursts(x) for x in found.passed if is_bursty(x.running))],
         tails=Tails(workloads=replayed, searches=found.searches, for_the_mean=for_the_mean),
+    )
+
+
+def _of_bursts(passed: Passed) -> str:
+    return (
+        f"The trace of {passed.replay.name} is so bursty that its tails depend on which bursts "
+        f"coincide. The design passed {len(BURSTY_SEEDS)} replays with different seeds, but "
+        "another may miss. For a margin, state a higher load."
     )
 
 
