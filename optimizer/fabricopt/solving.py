@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -39,7 +38,7 @@ from fabricopt.serving.demand import has_queues
 from fabricopt.tails.checks import Passed
 from fabricopt.tails.figures import with_replays
 from fabricopt.tails.mean import for_the_mean
-from fabricopt.tails.search import Found, passing, plain_search
+from fabricopt.tails.search import Found, Solve
 
 NEXT_BEST = 4
 
@@ -191,14 +190,13 @@ def _searched(
     instance: Instance, gap: float, clock: Clock, exhaustive: bool, screening: bool
 ) -> Found:
     """A check of the search takes the capacities as the usual search has corrected them."""
-    usual = partial(plain_search, clock)
+    usual = Solve(gap, clock)
     if screening and not exhaustive:
-        return passing(instance, usual, gap, clock)
+        return usual.passing(instance)
     if any(map(has_queues, instance.workloads)):
-        instance = passing(instance, usual, gap, clock).instance
+        instance = usual.passing(instance).instance
     run = _exhaustive if exhaustive else None
-    check = partial(plain_search, clock, screening=screening, instead=run)
-    return passing(instance, check, gap, clock, measures=False)
+    return Solve(gap, clock, screening, run, measures=False).passing(instance)
 
 
 def _exhaustive(menu: Menu, clock: Clock) -> Result:

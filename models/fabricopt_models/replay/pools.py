@@ -29,6 +29,7 @@ class Pool:
     """Limits are those of one attention rank, and bytes are those on each of its GPUs."""
 
     replicas: int = 1
+    discount: float = 0.0  # the share of them that a design does not count on
     ranks: int = 1  # attention ranks, which take every pass together
     stages: int = 1
     batch: float = math.inf
@@ -45,6 +46,11 @@ class Pool:
 
     transfer_s: ByLength = _nothing  # for a prompt's cache to pass an idle NIC
     nic_token_s: float = 0.0  # of the model's own traffic, for a prompt token or a decoded request
+
+    @property
+    def counted(self) -> float:
+        """So many replicas that are as fast as predicted do the work of the pool."""
+        return self.replicas * (1 - self.discount)
 
 
 @dataclass(frozen=True, kw_only=True)

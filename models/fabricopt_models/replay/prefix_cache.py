@@ -12,6 +12,8 @@ from fabricopt_models.traffic.requests import Requests
 
 # A token computed again delays its own request and those behind it, so it counts more than once.
 HIT_WEIGHT = 4
+# A prefix is computed again if the queue for it is this much longer than its own restore.
+PATIENCE_S = 2.0
 
 
 class _Store:
@@ -24,6 +26,10 @@ class _Store:
         self._link_token_s = token_bytes / tier.link_bytes_per_s
         self._shared_token_s = token_bytes / (tier.shared_bytes_per_s or np.inf)
         self._link_free_s, self._shared_free_s = defaultdict[Rank, float](float), 0.0
+
+    def is_too_busy(self, rank: Rank, tokens: int, now_s: float) -> bool:
+        wait_s = max(self._link_free_s[rank], self._shared_free_s) - now_s
+        return wait_s > PATIENCE_S + tokens * self._link_token_s
 
     def restore(self, rank: Rank, tokens: int, now_s: float) -> float:
         """When the tokens have come, behind the other restores on the same links."""
@@ -61,7 +67,10 @@ class PrefixCache:
         rank, span, ready_s = request.front, self._spans[request.number], now_s
         self.look_in_gpu(request)
         for place, store in enumerate(self._stores, start=1):
-            if tokens := self._use(request, place, store.caches[rank].hit_tokens(span)):
+            hit_tokens = store.caches[rank].hit_tokens(span)
+            if store.is_too_busy(rank, hit_tokens, now_s):
+                continue
+            if tokens := self._use(request, place, hit_tokens):
                 ready_s = max(ready_s, store.restore(rank, tokens, now_s))
         return ready_s
 

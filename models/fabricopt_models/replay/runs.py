@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from fabricopt_models.arrays import Bools, Floats
-from fabricopt_models.replay.pools import Deployment
+from fabricopt_models.replay.pools import Deployment, Pool
 from fabricopt_models.replay.sample import Sample, sample_of
 from fabricopt_models.replay.simulation import Simulation
 from fabricopt_models.traffic.requests import Requests
@@ -24,6 +24,12 @@ def replay_recorded(
     deployment: Deployment, requests: Requests, seed: int = 0, taken: Bools | None = None
 ) -> Sample:
     """From an idle cluster until the last reply. Every request counts."""
+    front, decode = deployment.front, deployment.decode
+    deployment = replace(
+        deployment,
+        front=_with(front, front.counted),
+        decode=decode and _with(decode, decode.counted),
+    )
     outcome = Simulation(deployment, requests, seed, taken).run()
     start_s = max(float(requests.arrival_s[0]), 0)
     last_s = float(requests.arrival_s[-1])
@@ -40,8 +46,8 @@ def replay_steady(
     past_s = min(traffic.warm_up_s(requests_per_s), kept_s)
     needed = max(TURNOVERS * _most_held(deployment, traffic), requests_per_s * past_s / PAST_SHARE)
     part = _part_of(deployment, count / needed)
-    front_share = part.front.replicas / deployment.front.replicas
-    back_share = part.back.replicas / deployment.back.replicas
+    front_share = part.front.replicas / deployment.front.counted
+    back_share = part.back.replicas / deployment.back.counted
     rate, decoded_share = requests_per_s * front_share, back_share / front_share
     count = max(count, math.ceil(TURNOVERS * _most_held(part, traffic) / decoded_share))
 
@@ -73,7 +79,7 @@ def _at_rate(arrival_s: Floats, requests_per_s: float) -> Floats:
 def _kept_s(deployment: Deployment, traffic: Traffic, requests_per_s: float) -> float:
     """The time in which new tokens alone fill the largest tier. Nothing older can hit."""
     pool, prompt = deployment.front, np.array([round(traffic.input_tokens)])
-    ranks = pool.replicas * pool.ranks
+    ranks = pool.counted * pool.ranks
     prompts = [ranks * pool.room_bytes / (float(pool.request_bytes(prompt)[0]) or 1)]
     for tier in deployment.tiers:
         size_bytes = tier.size_bytes * (1 if tier.shared_bytes_per_s else ranks)
@@ -85,25 +91,32 @@ def _most_held(deployment: Deployment, traffic: Traffic) -> float:
     pool = deployment.back
     mean = np.array([round(traffic.input_tokens + traffic.output_tokens)])
     fitting = pool.room_bytes / (float(pool.request_bytes(mean)[0]) or 1)
-    return pool.replicas * pool.ranks * max(min(pool.batch, fitting), 1)
+    return pool.counted * pool.ranks * max(min(pool.batch, fitting), 1)
 
 
 def _part_of(deployment: Deployment, share: float) -> Deployment:
-    """At least this share of each pool, and no less of the prefill pool than of the other."""
-    if share >= 1:
-        return deployment
+    """At least this share of the replicas that each pool counts on, and no less of the prefill
+    pool than of the other."""
     front, back = deployment.front, deployment.back
-    kept = math.ceil(share * back.replicas)
-    front = replace(front, replicas=-(-front.replicas * kept // back.replicas))
-    share = front.replicas / deployment.front.replicas
+    kept = _whole(min(share, 1) * back.counted)
+    front_kept = _whole(front.counted * kept / back.counted)
+    share = front_kept / front.counted
     tiers = (
         replace(x, size_bytes=x.size_bytes * share, shared_bytes_per_s=x.shared_bytes_per_s * share)
         if x.shared_bytes_per_s
         else x
         for x in deployment.tiers
     )
-    decode = deployment.decode and replace(back, replicas=kept)
-    return replace(deployment, front=front, decode=decode, tiers=tuple(tiers))
+    decode = deployment.decode and _with(back, kept)
+    return replace(deployment, front=_with(front, front_kept), decode=decode, tiers=tuple(tiers))
+
+
+def _with(pool: Pool, replicas: float) -> Pool:
+    return replace(pool, replicas=_whole(replicas), discount=0.0)
+
+
+def _whole(replicas: float) -> int:
+    return math.ceil(replicas - 1e-9)
 
 
 def _in_flight(deployment: Deployment, simulation: Simulation, requests_per_s: float) -> int:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fabricopt_models.hardware.parts import Server
 from fabricopt_models.serving.cache import whole_cache_bytes
+from fabricopt_models.serving.offload import Offload
 from fabricopt_models.serving.service import Service
 
 # The low end of the GB200 SuperPOD's guidance: 40 GB/s of reads for 576 GPUs.
@@ -29,6 +30,7 @@ def bytes_to_save(server: Server, checkpoint_bytes: float, fewest_servers: int) 
     return checkpoint_bytes / max(fewest_servers, math.ceil(checkpoint_bytes / memory_bytes))
 
 
-def bytes_to_restore(service: Service) -> float:
-    """The KV cache that a mean request finds in storage."""
-    return service.prefix_hit_rate * whole_cache_bytes(service, None, service.input_tokens)
+def bytes_to_restore(service: Service, offload: Offload | None = None) -> float:
+    """The reading that storage is bought for, for a mean request."""
+    share = service.prefix_hit_rate + (offload.storage_share if offload else 0)
+    return share * whole_cache_bytes(service, None, service.input_tokens)

@@ -9,6 +9,7 @@ from fabricopt_models.serving.chunks import CHUNK_TOKENS, RANK_CHUNK_TOKENS
 from fabricopt_models.serving.forward import Forward
 from fabricopt_models.serving.replica import Replica
 from fabricopt_models.tails.demand import Bound, Demand
+from fabricopt_models.tails.hits import own_share
 from fabricopt_models.tails.kinds import in_flight
 from fabricopt_models.tails.prefill_queue import Nic
 from fabricopt_models.tails.prompts import PromptCosts
@@ -76,7 +77,7 @@ class BatchQueue:
 
     def at(self, rate: Floats) -> State:
         costs, demand, service = self._costs, self._demand, self._service
-        hits = costs.hits(rate) if costs else {}
+        hits = costs.hits.shares(rate) if costs else {}
         pass_s = self._step_s + np.zeros_like(rate)
         if costs:
             mean = self._means.at(warmth := costs.warmth(hits))
@@ -118,6 +119,7 @@ class BatchQueue:
             own_s = self._passes * step_s + np.hypot(self._stall_s, self._passes * others_s)
             later_stages_s = (self._layouts.pp - 1) * self._stall_s / self._passes
             fixed_s = service.constants.admission_s + others_s + (1 + self._held_steps / 2) * step_s
+            fixed_s = fixed_s + costs.hit_tokens * costs.hits.restore_s(hits, rate)
             half_width_s = np.sqrt(3) * costs.spread * own_s
             ttft = Ttft(costs.weight(warmth), own_s + later_stages_s + fixed_s, half_width_s, waits)
         else:
@@ -183,7 +185,7 @@ class _Place:
 
 def _choices(ranks: Floats, hits: dict[str, Floats]) -> Floats:
     """The ranks that a prompt in effect chooses from, since the router evens out batches too."""
-    return np.asarray(1 + (1 - sum(hits.values())) * np.log2(ranks))
+    return np.asarray(1 + (1 - own_share(hits)) * np.log2(ranks))
 
 
 def _for_decode(bound: Bound) -> Bound:

@@ -1,6 +1,6 @@
 """What a pool is asked to carry, and within which bounds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from fabricopt_models.arrays import Floats
 from fabricopt_models.serving.layout import Layouts
+from fabricopt_models.serving.offload import Offload
 from fabricopt_models.traffic.traffic import Traffic
 
 WINDOWS_S = np.geomspace(0.1, 1000, 9)
@@ -37,6 +38,7 @@ class Demand:
     traffic: Traffic
     size: PoolSize
     bounds: tuple[Bound, ...]
+    offload: Offload | None = None
 
     @property
     def requests_per_s(self) -> float:
@@ -55,4 +57,4 @@ class Demand:
 
     def tightened(self, factor: float) -> "Demand":
         bounds = tuple(each._replace(limit_s=each.limit_s / factor) for each in self.bounds)
-        return Demand(self.traffic, self.size, bounds)
+        return replace(self, bounds=bounds)

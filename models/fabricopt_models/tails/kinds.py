@@ -26,6 +26,7 @@ class PromptKinds:
     cold_weight: Floats
     warm_weight: Floats  # if the cache hit all that is reused
     new_tokens: Floats
+    hit_tokens: Floats  # beyond those that are taken as given
     length: Floats  # over the mean prompt's, as is the next
     attention: Floats
     spread: Floats  # of its new tokens, over their mean
@@ -71,6 +72,7 @@ def prompt_kinds(service: Service, server: Server, traffic: Traffic) -> PromptKi
         cold_weight=np.bincount(kind.ravel(), cold_weight).astype(float),
         warm_weight=np.bincount(kind.ravel(), warm_weight).astype(float),
         new_tokens=new,
+        hit_tokens=np.maximum(inputs * (1 - service.prefix_hit_rate) - new, 0),
         length=inputs / service.input_tokens,
         attention=_attention(service, kinds, server, prefill=True),
         spread=np.append(spread, spread[hits])[first],

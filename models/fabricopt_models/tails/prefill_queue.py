@@ -7,11 +7,14 @@ from fabricopt_models.serving.chunks import prefill_pass_tokens
 from fabricopt_models.serving.forward import Forward
 from fabricopt_models.serving.replica import MAX_NIC_LOAD, MAX_PREFILL_LOAD, Replica
 from fabricopt_models.tails.demand import Demand
+from fabricopt_models.tails.hits import own_share
 from fabricopt_models.tails.prompts import PromptCosts
 from fabricopt_models.tails.state import State
 from fabricopt_models.tails.waits import Ttft, Wait, burst_wait, queue_wait
 
 SERVERS_FOR_A_HIT = 2  # it waits for the rank that has its prefix, unless that is far busier
+# On the load, for a hit rate of 1: few misses swing more, and a queue makes later repeats miss too.
+HIT_MARGIN = 0.06
 
 
 class PrefillQueue:
@@ -46,11 +49,11 @@ class PrefillQueue:
 
     def at(self, rate: Floats) -> State:
         costs, layouts, demand = self._costs, self._layouts, self._demand
-        hits = costs.hits(rate)
+        hits = costs.hits.shares(rate)
         mean = self._means.at(warmth := costs.warmth(hits))
         load, ranks = rate * mean["work"], demand.size.ranks(layouts, rate)
         residual_s = mean["work_squared"] / (2 * mean["work"])
-        hit_rate = sum(hits.values())
+        hit_rate = own_share(hits)
         servers = 1 / ((1 - hit_rate) / ranks + hit_rate / np.minimum(ranks, SERVERS_FOR_A_HIT))
         waits = [queue_wait(load, servers, residual_s), self._nic.wait(rate)]
         if demand.burstiness[-1] > 1:
@@ -67,9 +70,10 @@ class PrefillQueue:
         shared_s = np.maximum((self._passes + layouts.pp - 1) * pass_s - alone_s, 0)
         own_s = alone_s + self._transfer_s + in_company * shared_s
         half_width_s = np.sqrt(3) * costs.spread * own_s + in_company * pass_s / 2
-        own_s = own_s + in_company * pass_s / 2 + self._handover_s
+        restore_s = costs.hit_tokens * costs.hits.restore_s(hits, rate)
+        own_s = own_s + in_company * pass_s / 2 + self._handover_s + restore_s
         return State(
-            is_stable=load <= MAX_PREFILL_LOAD,
+            is_stable=load <= MAX_PREFILL_LOAD - HIT_MARGIN * sum(hits.values()),
             latencies={"ttft": Ttft(costs.weight(warmth), own_s, half_width_s, waits)},
             batch=load,
             stall_s=np.zeros_like(load),

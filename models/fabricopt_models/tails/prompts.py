@@ -3,11 +3,10 @@
 import numpy as np
 
 from fabricopt_models.arrays import Floats
-from fabricopt_models.serving.cache import kv_bytes_per_request
 from fabricopt_models.serving.forward import Forward
 from fabricopt_models.serving.replica import Replica
 from fabricopt_models.tails.demand import Demand
-from fabricopt_models.tails.hits import hit_shares
+from fabricopt_models.tails.hits import Hits
 from fabricopt_models.tails.kinds import prompt_kinds
 
 _CHUNKS = np.array([1, 512, 2048, 4096, 8192, 16384.0])
@@ -18,9 +17,8 @@ class PromptCosts:
 
     def __init__(self, replica: Replica, demand: Demand) -> None:
         service, layouts, server = replica.service, replica.layouts, replica.links.server
-        self._demand, self._kinds = demand, (kinds := prompt_kinds(service, server, demand.traffic))
+        self._kinds = kinds = prompt_kinds(service, server, demand.traffic)
         self.tokens, self.length = kinds.new_tokens[:, None, None], kinds.length[:, None, None]
-        self._role = replica.role
         self.spread = kinds.spread[:, None, None]
         work = replica.phases[-1]
         forward, prompts = (
@@ -34,14 +32,8 @@ class PromptCosts:
             self._lone_s = forward.time(prompts, 1 / layouts.dp).total_s - full.attention_s
         ranks, which = np.unique(layouts.dp, return_inverse=True)
         self.crowding = kinds.crowding(ranks)[which]
-
-        # The engines keep no prefixes of a model with recurrent layers, unless they are told to.
-        keeps = not service.llm.recurrent or service.prefix_hit_rate > 0
-        self._reuse = demand.traffic.prefix_reuse * keeps
-        prompt_bytes = kv_bytes_per_request(service, server.gpu, layouts, service.input_tokens)
-        memory = replica.memory
-        room_bytes = np.maximum(memory.usable_bytes - memory.fixed_bytes, 0)
-        self._cache_tokens = {"gpu": room_bytes / prompt_bytes * service.input_tokens}
+        self.hits = Hits(replica, demand)
+        self.hit_tokens = kinds.hit_tokens[:, None, None]
 
     def pass_s(self, tokens: Floats, *, alone: bool = False) -> Floats:
         """Without attention, when every rank has so many tokens, or one rank `alone`."""
@@ -53,13 +45,9 @@ class PromptCosts:
         )
         return np.asarray((1 - share) * table[below, every] + share * table[below + 1, every])
 
-    def hits(self, rate: Floats) -> dict[str, Floats]:
-        """By tier, for a rank that takes so many requests a second."""
-        return hit_shares(self._demand, self._role, self._cache_tokens, rate) if self._reuse else {}
-
     def warmth(self, hits: dict[str, Floats]) -> Floats:
         """The share of the reuse that hits."""
-        return np.minimum(sum(hits.values()) / self._reuse, 1) if hits else np.zeros((1, 1))
+        return np.minimum(sum(hits.values()) / self.hits.reuse, 1) if hits else np.zeros((1, 1))
 
     def weight(self, warmth: Floats) -> Floats:
         cold, warm = self._kinds.cold_weight[:, None, None], self._kinds.warm_weight[:, None, None]

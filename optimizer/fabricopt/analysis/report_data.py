@@ -115,7 +115,7 @@ def _rival(
     found = None
     if not quiet.stopped():
         found = optimum(menu, gap, quiet, partial(_has, trait, value)).best
-    error = design.performance.throughput_error
+    error = design.performance.unclear_lead
     told = alternative(menu.problem, best, found, error) if found else None
     return _Found(Rival(trait, value, told, not quiet.stopped(), menu is not solved.menu), found)
 

@@ -22,7 +22,7 @@ from fabricopt.plan import Plan
 from fabricopt.problem import Problem
 from fabricopt.program.menu import Menu
 from fabricopt.program.traits import Traits
-from fabricopt.tails.search import passing, plain_search
+from fabricopt.tails.search import Solve
 
 FURTHER = (1, 1.05, 1.15, 1.4, 2, 4, 10)  # factors on the nearest value by the formulas
 USUAL_GAP = 0.001
@@ -113,7 +113,7 @@ def _that_passes(
     for place in dict.fromkeys(np.searchsorted(distances, FURTHER).clip(max=len(steps) - 1)):
         changed = instance.changed(dict([parse_setting(f"{requirement.key}={steps[place]}")]))
         fresh = sized(replace(changed, corrections={}))
-        if passing(fresh, partial(plain_search, clock), USUAL_GAP, clock).result.best:
+        if Solve(USUAL_GAP, clock).passing(fresh).result.best:
             return steps[int(place)]
         check_time()
     return None

@@ -228,8 +228,8 @@ class JobFigures:
         running = cycle(self._by_period)  # a single cluster has one entry for the whole day
         for load, replicas in zip(loads, replicas_by_period(problem, pool), strict=True):
             every = next(running) if load else []
-            own = sum(each.tokens_per_s for each in every if each.cluster is cluster)
-            yield own / _total(every) if own and replicas else 0.0
+            both = zip(every, self.job.load_shares(every), strict=True) if replicas else ()
+            yield float(sum(share for each, share in both if each.cluster is cluster))
 
 
 def _total(groups: Sequence[Deployment]) -> float:

@@ -77,6 +77,7 @@ class Job(ABC):
     deviations: float  # the search counts each throughput this many spreads below its estimate
     checkpoint_bytes: float = 0
     restored_bytes_per_token: float = 0  # of KV cache, read from storage for each output token
+    restore_link_bytes_per_s: float = 0  # that each GPU needs for that, however little it reads
     shares_servers: bool = False  # with other workloads, at the same time
 
     def runs_on(self, server: Server) -> bool:
@@ -92,6 +93,10 @@ class Job(ABC):
     def off_peak_replicas(self, needed: int, at_peak: int) -> int:
         """To run in a quieter period, if the GPUs are idle anyway."""
         return needed
+
+    def load_shares(self, groups: Sequence[Deployment]) -> list[float]:
+        """Of its requests, for each of the groups that it runs on at once."""
+        return [each.tokens_per_s / sum(x.tokens_per_s for x in groups) for each in groups]
 
     @abstractmethod
     def counted_share(self, server: Server, pool: PoolChoice) -> float:

@@ -37,6 +37,16 @@ class Cache:
 
 
 @dataclass(frozen=True, kw_only=True)
+class KvOffload:
+    """Where a pool that reads prompts keeps their prefixes, beyond GPU memory."""
+
+    host_gb_per_gpu: float
+    storage_gb: float = 0  # its part of the storage's size, and next of its speed
+    storage_read_gb_s: float = 0
+    link_gb_s_per_gpu: float = 0  # that the storage network gives at least
+
+
+@dataclass(frozen=True, kw_only=True)
 class Outage:
     """The same pools with one switch or one node down, at worst."""
 
@@ -65,7 +75,7 @@ class Pool:
     replicas_by_period: list[int] = field(default_factory=list)
     standby: int = 0  # of those in each period: as many as one node can stop, if it must survive
     spare_domains: int = 0  # servers or racks that a training run keeps idle for that
-    # Of its workload's requests, where that runs on several groups: as their capacities are.
+    # Of its workload's requests, where that runs on several groups: about as their capacities are.
     load_share_by_period: list[float] = field(default_factory=list)
     tp: int
     pp: int
@@ -86,6 +96,7 @@ class Pool:
     engines: list[str]  # those that can launch all of its workload's pools
     fabric_gbps_per_gpu: float  # mean traffic that one GPU puts on, or takes off, the GPU fabric
     kv_gbps_per_gpu: float = 0  # the part of that which is KV transfer
+    kv_offload: KvOffload | None = None
     placement: dict[str, str] | None = None  # by dimension: scale-up, rail, leaf or spine
     step_ms: dict[str, float] = field(default_factory=dict)  # where one step's time goes
     memory_gb_by_use: dict[str, float] = field(default_factory=dict)  # sums to `memory_gb`

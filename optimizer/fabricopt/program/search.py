@@ -43,10 +43,12 @@ def optimum(
     *,
     start: Plan | None = None,
     candidates: int = 1,
+    to_beat: float = -math.inf,
 ) -> Result:
-    """The first program is given this many candidates, and each later one twice as many more."""
+    """The first program is given this many candidates, and each later one twice as many more.
+    It gives no design unless one scores above `to_beat`."""
     goal = Goal.of(menu.problem)
-    result = search(menu, goal, gap, clock, allows, start, candidates=candidates)
+    result = search(menu, goal, gap, clock, allows, start, candidates=candidates, to_beat=to_beat)
     if (best := result.best) and goal.seeks == "throughput":  # ties go to the lower cost
         cheapest = Goal("cost", best.weighted_tokens_per_s)
         second = search(menu, cheapest, gap, clock, allows, best)
@@ -66,15 +68,17 @@ def search(
     *,
     candidates: int = 1,
     any_design: bool = False,
+    to_beat: float = -math.inf,
 ) -> Result:
     """For one goal, with no regard to ties."""
     # A hair less, so that a gap which is just reached is not reported above itself.
     gap *= 1 - 1e-4
     if not menu.problem.is_fleet:
-        return Search(menu, goal, gap, clock, allows, start).run(candidates, any_design=any_design)
+        single = Search(menu, goal, gap, clock, allows, start, to_beat)
+        return single.run(candidates, any_design=any_design)
     fleets, finished = FleetSearch(menu, goal, gap, allows), False
     with until(clock.stopped):
-        fleets.run(start.score(goal) if start else goal.no_score, clock.report)
+        fleets.run(start.score(goal) if start else max(to_beat, goal.no_score), clock.report)
         finished = True
     return Result(fleets.best or start, fleets.bound, None, fleets.nodes, finished)
 
@@ -88,9 +92,10 @@ class Search:
         clock: Clock,
         allows: Filter = everything,
         start: Plan | None = None,
+        to_beat: float = 0.0,
     ) -> None:
         self._menu, self._goal, self._clock, self._best = menu, goal, clock, start
-        self._gap = gap
+        self._gap, self._to_beat = gap, max(to_beat, 0.0)
         self._driver: Driver | None = None
         self._iterations, self._program_bound = 0, 0.0
         self._left_out: list[Candidate] = []
@@ -120,7 +125,7 @@ class Search:
 
     @property
     def _score(self) -> float:
-        return self._best.score(self._goal) if self._best else 0.0
+        return self._best.score(self._goal) if self._best else self._to_beat
 
     @property
     def _reachable_score(self) -> float:
@@ -161,7 +166,7 @@ class Search:
                 return
             if self._score > before:
                 ratio = self._score
-            elif self._best:  # once the ratio stops rising, one solve just above it proves the gap
+            elif self._score:  # once the ratio stops rising, one solve just above it proves the gap
                 ratio = self._score * (1 + gap)
 
     def _evaluate(self, solution: Solution) -> bool:

@@ -87,6 +87,7 @@ def _pools(group: Group, sample: Sample) -> Iterator[PoolReplay]:
             role=role,
             server=group.server,
             replicas=pool.replicas,
+            discount=pool.discount,
             replayed=replayed.replicas,
             mean_requests=sample.held[place],
             most_requests=None if role == "prefill" else int(pool.batch * pool.ranks),

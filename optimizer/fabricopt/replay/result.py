@@ -28,7 +28,8 @@ class PoolReplay:
     role: str
     server: str
     replicas: int
-    replayed: int  # of those
+    discount: float  # the share of them that the design does not count on
+    replayed: int  # with their share of the load, in place of those that it counts on
     mean_requests: float  # that one replica works on
     most_requests: int | None  # its limit. A prefill pool has one on tokens instead
     wait_ms: float  # the mean, for a first chunk, or for the cache's transfer and a place to decode

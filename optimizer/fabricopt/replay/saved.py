@@ -99,7 +99,7 @@ def _running(
 
     def choice(pool: Pool) -> PoolChoice:
         replicas = now(pool.replicas_by_period) - pool.standby
-        return PoolChoice(pool.role, _layout(pool), pool.concurrency or 1, replicas)
+        return PoolChoice(pool.role, _layout(pool), pool.batch_limit, replicas)
 
     for view in by_group(design):
         own = (each for each in view.pools if each.workload == job.workload.name)
@@ -112,15 +112,22 @@ def _running(
         links = Links(domain_of(view), view.network.timed_as, instance.calibration.collectives)
         limit = pools[0].max_context or job.service.max_context
         launched = replace(job, service=replace(job.service, max_context=limit))
-        share = now(pools[0].load_share_by_period)
-        group = group_of(launched, links, list(map(choice, pools)), share=share)
+        group = group_of(
+            launched,
+            links,
+            list(map(choice, pools)),
+            share=now(pools[0].load_share_by_period),
+            discounts=[each.discount for each in pools],
+            offload=pools[0].kv_offload,
+        )
         yield group, [_retimed(launched, links, each) for each in pools]
 
 
 def _retimed(job: ServingJob, links: Links, pool: Pool) -> float:
     assert pool.role != "training"
     replica = replica_of(job, links, [_layout(pool)], pool.role)
-    timing = replica.timing(np.array([max(pool.mean_concurrency or pool.concurrency or 1, 1.0)]))
+    batch = (pool.mean_concurrency or 0) / (1 - pool.discount) or pool.concurrency or 1
+    timing = replica.timing(np.array([max(batch, 1.0)]))
     if pool.mean_concurrency:  # its time behind prefill is from other formulas
         saved_ms = sum(pool.step_ms.values()) - pool.step_ms.get("waiting behind prefill", 0)
         return 1e3 * float(timing.step.total_s[0]) / saved_ms

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from fabricopt.replay.judging import MOST_REFUSED
-from fabricopt.replay.result import Latency, Replay, WorkloadReplay
+from fabricopt.replay.result import Latency, PoolReplay, Replay, WorkloadReplay
 from fabricopt.replay.saved import Served
 from fabricopt.text import (
     WIDTH,
@@ -25,7 +25,7 @@ from fabricopt_models.traffic.traffic import Traffic
 CAVEAT = "A replay uses the model's step times, so it is a prediction, not a measurement."
 FULL_SHARE = 0.99  # of a pool's limit on its batch
 NOTABLE_RETIMING = 0.01
-_TIERS = {"given": "taken as given", "gpu": "in GPU memory"}
+_TIERS = {"given": "taken as given", "gpu": "in GPU memory", "host": "in host memory"}
 
 
 def replay_text(replay: Replay, width: int = WIDTH) -> str:
@@ -71,10 +71,9 @@ def pool_rows(replay: WorkloadReplay) -> list[list[str]]:
     rows = [["Pool", "Replicas", "Mean batch", "Wait, ms", "Peak KV"]]
     for each in replay.pools:
         limit = f" of {each.most_requests:,}" if each.most_requests else ""
-        role = "shared" if each.role == "colocated" else each.role
         rows.append(
             [
-                role + f", {each.server}" * names_servers,
+                _role(each) + f", {each.server}" * names_servers,
                 f"{each.replicas:,}",
                 number(round(each.mean_requests, 2)) + limit,
                 number(round(each.wait_ms, 1)),
@@ -99,12 +98,20 @@ def facts(replay: WorkloadReplay) -> Facts:
         yield "Highest load", highest_text(replay)
     yield "Traffic", replay.traffic
     text = f"{count(replay.requests, 'request')}, measured over {number(replay.seconds)} s"
-    replayed, replicas = (
-        sum(getattr(pool, name) for pool in replay.pools) for name in ("replayed", "replicas")
-    )
-    if replayed < replicas:
-        text += f", on {replayed:,} of the {replicas:,} replicas with their share of the load"
+    if any(each.replayed < each.replicas * (1 - each.discount) - 1e-6 for each in replay.pools):
+        replayed = count(sum(each.replayed for each in replay.pools), "replica")
+        text += f", on {replayed} with a share of the load"
     yield "Replayed", text
+    if discounted := [each for each in replay.pools if each.discount]:
+        sizes = (
+            f"{count(x.replicas, f'{_role(x)} replica')} as {number(x.replicas * (1 - x.discount))}"
+            for x in discounted
+        )
+        yield "Discount", f"like the design, it counts {joined(list(sizes))}, for untried layouts"
+
+
+def _role(pool: PoolReplay) -> str:
+    return "shared" if pool.role == "colocated" else pool.role
 
 
 def highest_text(replay: WorkloadReplay) -> str:

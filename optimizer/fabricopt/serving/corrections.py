@@ -6,6 +6,7 @@ import numpy as np
 
 from fabricopt_models.arrays import Floats
 from fabricopt_models.serving.layout import Layout, Layouts, Role
+from fabricopt_models.serving.offload import StoredCache
 from fabricopt_models.tails.demand import PoolSize
 
 
@@ -14,6 +15,7 @@ class Corrections:
     """Factors on the capacities that the queueing formulas give. No fabric changes them."""
 
     size: PoolSize
+    stored: StoredCache | None = None  # None until it is chosen
     tightening: float = 1.0  # divides the bounds, where a replay broke one with no queue at all
     by_role: dict[Role, float] = field(default_factory=dict)  # for layouts that were not replayed
     by_layout: dict[tuple[str, Role, Layout], float] = field(default_factory=dict)  # and server id

@@ -5,11 +5,13 @@ from dataclasses import replace
 from fabricopt.instance.instance import Instance
 from fabricopt.serving.corrections import Corrections
 from fabricopt.serving.workload import Serving
+from fabricopt_models.serving.offload import Offload
 from fabricopt_models.tails.demand import Bound, Demand, PoolSize
 
 # Round figures for one GPU with its share of the cluster. They only guess a pool's size.
 GPU_USD, GPU_W = 70_000, 2_000
 USUAL_GPUS = 64  # where nothing says how much is built
+FLEET_TIGHTENING = 1.01  # so that a replay does not miss by a hair, and cost a further long search
 
 
 def has_queues(workload: object) -> bool:
@@ -19,17 +21,20 @@ def has_queues(workload: object) -> bool:
     )
 
 
-def demand_of(workload: Serving, corrections: Corrections) -> Demand:
+def demand_of(workload: Serving, corrections: Corrections, offload: Offload | None) -> Demand:
     def bound(key: str, limit_s: float) -> Bound:
         latency, _, percent = key.partition("_p")
         return Bound(latency, int(percent) / 100 if percent else None, limit_s)
 
     bounds = tuple(bound(*each) for each in workload.slo.limits_s.items())
-    return Demand(workload.traffic, corrections.size, bounds).tightened(corrections.tightening)
+    demand = Demand(workload.traffic, corrections.size, bounds, offload)
+    return demand.tightened(corrections.tightening)
 
 
 def corrections_of(instance: Instance, workload: Serving) -> Corrections:
-    return instance.corrections.get(workload.name) or Corrections(_pool_size(instance, workload))
+    tightening = FLEET_TIGHTENING if instance.is_fleet else 1.0
+    first = Corrections(_pool_size(instance, workload), tightening=tightening)
+    return instance.corrections.get(workload.name, first)
 
 
 def with_pool_sizes(instance: Instance) -> Instance:

@@ -13,6 +13,7 @@ from fabricopt.fleet.result import Cache, CacheTier, KvTransfer, Performance, Po
 from fabricopt.serving.accuracy import discount_warnings, expected_error, gap_warnings, unmeasured
 from fabricopt.serving.context_figures import Context
 from fabricopt.serving.nearest import nearest_serving_run
+from fabricopt.serving.offload import kv_offload
 from fabricopt.serving.pools import launching_engines
 from fabricopt.serving.running import RunningPool, running_pool
 from fabricopt.serving.streams import pool_streams
@@ -35,6 +36,7 @@ class ServingFigures:
         self._links = problem.links(cluster.server, cluster.profile)
         self.running = [running_pool(job, self._links, pool, self._tokens_per_s) for pool in pools]
         self._context = Context(job, self.running)
+        self.kv_offload = kv_offload(job, self.running[0], problem.catalog)
 
     @property
     def max_context(self) -> int:
@@ -55,8 +57,7 @@ class ServingFigures:
         else:
             timing = pools[0].timing()
             decode_s = timing.tpot_s[0] - timing.stall_s[0]
-            batch = max(pools[0].mean_concurrency or pools[0].concurrency, 1)
-            share = float(1 - decode_s * timing.tokens_per_s[0] / batch)
+            share = float(1 - decode_s * timing.tokens_per_s[0] / pools[0].timed_batch)
         return usd * share * service.output_tokens / service.input_tokens, usd * (1 - share)
 
     def performance(self) -> Performance:
@@ -95,7 +96,7 @@ class ServingFigures:
                 pool.memory_bytes() / 1e9,
                 pool.memory_bytes(pool.headroom + pool.choice.layout.dp) / 1e9,
             )
-            if pool.mean_concurrency and pool.mean_concurrency * NEARLY_FULL < pool.concurrency:
+            if pool.mean_concurrency and pool.timed_batch * NEARLY_FULL < pool.concurrency:
                 next_gb = used_gb  # more room would only raise a limit that it does not reach
             yield ceiling(name, used_gb, pool.replica.memory.usable_bytes / 1e9, "GB", next_gb)
         if transfer := self._kv_transfer():
@@ -105,7 +106,7 @@ class ServingFigures:
     def warnings(self) -> Iterator[str]:
         yield from self._context.warnings()
         for pool in self.running:
-            batch = (pool.mean_concurrency or 0) * NEARLY_FULL or pool.concurrency
+            batch = pool.timed_batch * (NEARLY_FULL if pool.mean_concurrency else 1)
             if batch >= MAX_REQUESTS_PER_RANK * pool.choice.layout.dp:
                 yield (
                     f"The {pool.choice.role} pool stops at the search limit of "
@@ -136,18 +137,24 @@ class ServingFigures:
             engines=list(launching_engines(job, self._links.server, choices)),
             fabric_gbps_per_gpu=fabric_bytes_per_s * 8 / 1e9,
             kv_gbps_per_gpu=pool.kv_bytes_per_s * 8 / 1e9,
+            kv_offload=self.kv_offload if pool is self.running[0] else None,
             placement=_placement(pool),
             step_ms=_step_ms(pool),
             memory_gb_by_use={use: size / 1e9 for use, size in pool.memory_by_use().items()},
         )
 
     def _cache(self) -> Cache:
-        pool, given = self.running[0], self.job.service.prefix_hit_rate
-        hits = {name: x.item() for name, x in pool.state.hits.items()} if pool.state else {}
+        pool, given, beyond = self.running[0], self.job.service.prefix_hit_rate, self.kv_offload
         memory, gpus = pool.replica.memory, pool.choice.replicas * pool.choice.layout.gpus
         gb = {"gpu": float((memory.usable_bytes - memory.fixed_bytes)[0]) * gpus / 1e9}
+        if beyond:
+            gb |= {"host": beyond.host_gb_per_gpu * gpus, "storage": beyond.storage_gb}
         # A hit counts only beyond the share of its prompt that is taken as given.
-        tiers = [CacheTier(name=x, gb=gb[x], hit_share=hits[x] * (1 - given)) for x in hits]
+        tiers = [
+            CacheTier(name=name, gb=gb[name], hit_share=share * (1 - given))
+            for name, share in pool.hit_shares.items()
+            if gb.get(name)
+        ]
         return Cache(hit_rate=given + sum(each.hit_share for each in tiers), tiers=tiers)
 
     def _kv_transfer(self) -> KvTransfer | None:

@@ -22,6 +22,7 @@ from fabricopt.serving.demand import corrections_of, demand_of, has_queues
 from fabricopt.serving.figures import ServingFigures
 from fabricopt.serving.layouts import launchable_layouts
 from fabricopt.serving.menu import LayoutMenu
+from fabricopt.serving.offload import offload_of
 from fabricopt.serving.pools import best_points, launching_engines, pool_tokens_per_s, replica_of
 from fabricopt.serving.spread import throughput_spread
 from fabricopt.serving.supply import PoolSupply
@@ -37,6 +38,7 @@ from fabricopt_models.serving.layout import (
     footprint,
     slots_on_a_node,
 )
+from fabricopt_models.serving.offload import Offload
 from fabricopt_models.serving.service import Service
 from fabricopt_models.site.storage import bytes_to_restore
 from fabricopt_models.tails.demand import Demand
@@ -48,6 +50,7 @@ if TYPE_CHECKING:
 
 SHARED: tuple[Role, ...] = ("colocated",)
 SEPARATE: tuple[Role, ...] = ("prefill", "decode")
+SMALL_POOL_MARGIN = 0.4  # of its load, that a pool of one rank is spared beside a large one
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,6 +66,7 @@ class ServingJob(Job):
     ttft_s: float
     survives_a_node: bool = False
     corrections: Corrections | None = None  # where queueing formulas give its capacities
+    offload: Offload | None = None
 
     @classmethod
     def of(cls, instance: Instance, workload: Serving, number: int) -> ServingJob:
@@ -85,6 +89,8 @@ class ServingJob(Job):
             precedents=instance.calibration.precedents,
         )
         poolings = {None: (SHARED, SEPARATE), False: (SHARED,), True: (SEPARATE,)}
+        corrections = corrections_of(instance, workload) if has_queues(workload) else None
+        offload = corrections and offload_of(instance, workload, service, corrections.stored)
         job = cls(
             workload=workload,
             number=number,
@@ -93,14 +99,16 @@ class ServingJob(Job):
             weight_bytes=service.weight_bytes,
             calibration=instance.calibration,
             deviations=instance.deviations,
-            restored_bytes_per_token=bytes_to_restore(service) / service.output_tokens,
+            restored_bytes_per_token=bytes_to_restore(service, offload) / service.output_tokens,
+            restore_link_bytes_per_s=offload.stored.link_bytes_per_s if offload else 0,
             shares_servers=sum(isinstance(x, Serving) and bool(x.load) for x in instance.workloads)
             > 1,
             service=service,
             tpot_s=slo.tpot_s or math.inf,
             ttft_s=slo.ttft_s or math.inf,
             survives_a_node=instance.network.survive == "server",
-            corrections=corrections_of(instance, workload) if has_queues(workload) else None,
+            corrections=corrections,
+            offload=offload,
         )
         has_room = workload.context_is_given or runs_somewhere(instance, job)
         return job if has_room else job.with_least_context()
@@ -113,7 +121,7 @@ class ServingJob(Job):
 
     @cached_property
     def demand(self) -> Demand | None:
-        return demand_of(self.workload, self.corrections) if self.corrections else None
+        return self.corrections and demand_of(self.workload, self.corrections, self.offload)
 
     def with_tighter_slos(self, factor: float) -> ServingJob:
         own = self.corrections
@@ -127,6 +135,15 @@ class ServingJob(Job):
         spare = math.ceil(math.sqrt(needed)) if self.demand else 0
         return max(min(needed + spare, at_peak), needed)
 
+    def load_shares(self, groups: Sequence[Deployment]) -> list[float]:
+        """For the same reason, a small group gets less than its part of the capacity."""
+        if not self.demand:
+            return super().load_shares(groups)
+        ranks = (min(pool.replicas * pool.layout.dp for pool in each.pools) for each in groups)
+        both = zip(groups, ranks, strict=True)
+        weights = [each.tokens_per_s * (1 - SMALL_POOL_MARGIN / math.sqrt(n)) for each, n in both]
+        return [each / sum(weights) for each in weights]
+
     def footprint(self, pool: PoolChoice, server: Server) -> Footprint:
         return footprint(pool.layout, self.packed_as(pool.role), server.gpus)
 
@@ -138,9 +155,6 @@ class ServingJob(Job):
         """Beside other workloads, a shared pool takes slots as one of two pools does."""
         return "decode" if self.shares_servers else role
 
-    def spreads(self, server: Server, role: Role, layouts: Layouts) -> Floats:
-        return throughput_spread(self, server, role, layouts)
-
     def counted_share(self, server: Server, pool: PoolChoice) -> float:
         return self._share_at(self.deviations, server, pool)
 
@@ -151,7 +165,7 @@ class ServingJob(Job):
         """As `counted_share`, for many layouts. No batch or fabric changes them."""
         if not (self.deviations and len(layouts.dp)):
             return np.ones_like(layouts.dp)
-        return np.exp(-self.deviations * self.spreads(server, role, layouts))
+        return np.exp(-self.deviations * throughput_spread(self, server, role, layouts))
 
     def tokens_per_s(self, links: Links, pools: Sequence[PoolChoice], deviations: float) -> float:
         if not launching_engines(self, links.server, pools):
@@ -197,4 +211,4 @@ class ServingJob(Job):
 
 @lru_cache(maxsize=1024)  # a fleet has the same replicas in many periods
 def _spread(job: ServingJob, server: Server, role: Role, layout: Layout) -> float:
-    return float(job.spreads(server, role, Layouts.of([layout], server.gpus))[0])
+    return float(throughput_spread(job, server, role, Layouts.of([layout], server.gpus))[0])

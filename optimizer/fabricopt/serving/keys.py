@@ -1,6 +1,6 @@
 """The keys of a serving workload."""
 
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from fabricopt.fleet.keys import WorkloadKeys
 from fabricopt.instance import quantities as q
@@ -20,6 +20,9 @@ from fabricopt.traffic.trace import Trace
 from fabricopt_models.hardware.parts import Dtype
 from fabricopt_models.llm.checkpoint import WeightDtype
 from fabricopt_models.serving.rules import Engine
+
+KvOffloadName = Literal["none", "host", "storage"]
+KV_OFFLOADS: tuple[KvOffloadName, ...] = get_args(KvOffloadName)
 
 
 def _percentile(latency: str, percent: int, example: str) -> Any:
@@ -108,7 +111,12 @@ class ServingKeys(WorkloadKeys):
     )
     prefix_reuse: PrefixReuse = setting(
         "share of prompt tokens that an unlimited cache would hit, up to 99.9%; the design counts "
-        "on the [hits](traffic.md#prefix-reuse) that its GPU memory gives"
+        "on the [hits](traffic.md#prefix-reuse) that its cache gives"
+    )
+    kv_offload: Annotated[tuple[KvOffloadName, ...] | None, choice(word(*KV_OFFLOADS))] = setting(
+        "how far from GPU memory [prefixes are kept](tails.md#the-prefix-cache): `none`, `host` "
+        "memory, or `storage` as well",
+        unset="host memory where it adds hits, and storage where that pays",
     )
     requests_per_s: Annotated[float | None, amount(q.REQUEST_RATE)] = setting(
         "its load in its busiest period, in place of `demand`",

@@ -11,7 +11,13 @@ import numpy as np
 
 from fabricopt.fleet.pools import OperatingPoint, PoolChoice
 from fabricopt.serving.layouts import LayoutRules, layouts_under
-from fabricopt.serving.pools import corrections, side_of, uncorrected_points
+from fabricopt.serving.pools import (
+    corrections,
+    gains_from_hits,
+    queued_ceilings,
+    side_of,
+    uncorrected_points,
+)
 from fabricopt_models.arrays import Bools, Floats, Ints
 from fabricopt_models.network.collectives import Links
 from fabricopt_models.network.topology.profile import Profile
@@ -48,30 +54,44 @@ class LayoutMenu:
         self._counted_shares = job.counted_shares(server, role, self.arrays)
         self._corrections = corrections(job, server, role, self.arrays)
         self._ideal = Profile.fastest_for(server)
-        self._at_best = self._time(self._ideal, np.arange(len(self.layouts)))
+        self._ceilings = self._first_ceilings()  # that no fabric lets a layout exceed
         self._tried = np.zeros(len(self.layouts), dtype=bool)  # on some fabric, so likely again
-        self._tried[self._undominated(self._at_best[1])] = True
+        self._tried[self._undominated(self._ceilings)] = True
+        kept = self._screened(self._ideal)[0]
+        self._tried = np.isin(np.arange(len(self.layouts)), kept)
 
     def timed_on(self, profile: Profile | None, *, screen: bool) -> TimedLayouts:
-        """With `screen`, only the undominated ones. A layout is not even timed if others match
-        its speed on the fastest fabric."""
-        if not screen:
-            every = np.arange(len(self.layouts))
-            concurrency, rates = self._time(profile, every)
-            return TimedLayouts(self, np.flatnonzero(rates), concurrency, rates)
-        concurrency, rates = self._at_best
-        if profile != self._ideal:
-            ceiling, concurrency, rates = rates, np.zeros_like(rates), np.zeros_like(rates)
-            timed, wanted = np.zeros_like(self._tried), self._tried
-            while wanted.any():
-                which = np.flatnonzero(wanted)
-                concurrency[which], rates[which] = self._time(profile, which)
-                timed |= wanted
-                kept = self._undominated(rates)
-                wanted = ~timed & (ceiling > self._matched_rates(kept, rates) * (1 - ROUNDING))
-                self._tried = self._tried | wanted
-        kept = self._undominated(rates)
-        return TimedLayouts(self, kept, concurrency, rates)
+        """With `screen`, only the undominated ones."""
+        if screen:
+            return TimedLayouts(self, *self._screened(profile))
+        concurrency, rates = self._time(profile, np.arange(len(self.layouts)))
+        return TimedLayouts(self, np.flatnonzero(rates), concurrency, rates)
+
+    def _screened(self, profile: Profile | None) -> tuple[Ints, Floats, Floats]:
+        """A layout is not even timed if others match its ceiling."""
+        concurrency, rates = np.zeros((2, len(self.layouts)))
+        timed, wanted, kept = np.zeros_like(self._tried), self._tried, np.zeros(0, np.int64)
+        while len(which := np.flatnonzero(wanted)):
+            concurrency[which], rates[which] = self._time(profile, which)
+            self._ceilings[which] = self._time(self._ideal, which)[1]
+            timed |= wanted
+            kept = self._undominated(rates)
+            matched = self._matched_rates(kept, rates) * (1 - ROUNDING)
+            if profile != self._ideal:
+                doubtful = np.flatnonzero(~timed & (self._ceilings > matched))
+                self._ceilings[doubtful] = self._time(self._ideal, doubtful)[1]
+            wanted = ~timed & (self._ceilings > matched)
+            self._tried = self._tried | wanted
+        return kept, concurrency, rates
+
+    def _first_ceilings(self) -> Floats:
+        """The rates on the fastest fabric. Queues are slow to work out, so they are left out."""
+        job, every = self.job, np.arange(len(self.layouts))
+        if not (job.demand and len(every)) or gains_from_hits(job, self.role):
+            return self._time(self._ideal, every)[1]
+        links = replace(self._links, profile=self._ideal)
+        replica = Replica(job.service, self.arrays, links, self.role)
+        return queued_ceilings(job, replica) * (1 - replica.discount) * self._counted_shares
 
     def _fitting(self, role: Role) -> tuple[Launchable, Bools]:
         server = self._links.server

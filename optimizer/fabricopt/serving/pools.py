@@ -83,16 +83,22 @@ def uncorrected_points(job: ServingJob, replica: Replica) -> Floats:
 
 
 def queued_points(job: ServingJob, replica: Replica, limits: Sequence[int] | None) -> Floats:
-    """The same rows under random arrivals, with no discount. The concurrency is a limit here.
-
-    Only cache hits let a replica beat what it does with even requests, as benchmarks send them.
-    """
+    """The same rows under random arrivals, with no discount. The concurrency is a limit here."""
     assert job.demand
-    if replica.role == "decode" or not job.demand.traffic.prefix_reuse:
-        ceilings = predicted_best(job, replica)[1]
-    else:
-        ceilings = np.where(_is_joined(replica), replica.kv_limit_tokens_per_s, 0)
+    ceilings = queued_ceilings(job, replica)
     return np.array([*capacity(replica, job.demand, ceilings, limits), ceilings])
+
+
+def queued_ceilings(job: ServingJob, replica: Replica) -> Floats:
+    """Only cache hits let a replica beat what it does with even requests, as benchmarks send them.
+    This is far quicker to find than its capacity."""
+    if gains_from_hits(job, replica.role):
+        return np.where(_is_joined(replica), replica.kv_limit_tokens_per_s, 0)
+    return predicted_best(job, replica)[1]
+
+
+def gains_from_hits(job: ServingJob, role: Role) -> bool:
+    return role != "decode" and job.workload.traffic.prefix_reuse > 0
 
 
 def _even_points(job: ServingJob, replica: Replica) -> tuple[Floats, Floats]:

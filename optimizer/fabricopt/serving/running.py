@@ -35,13 +35,24 @@ class RunningPool:
 
     @property
     def mean_concurrency(self) -> float | None:
-        """Where that differs from its limit."""
+        """Where that differs from its limit. A discounted replica holds so much less than one
+        that is as fast as predicted, at the same latency."""
         if not self.state or self.choice.role == "prefill":
             return None
-        return float(self.state.batch.item() * self.choice.layout.dp)
+        return float(self.state.batch.item() * self.choice.layout.dp) * (1 - self.discount)
+
+    @property
+    def timed_batch(self) -> float:
+        mean = self.mean_concurrency
+        return max(mean / (1 - self.discount) if mean else self.concurrency, 1)
+
+    @property
+    def hit_shares(self) -> dict[str, float]:
+        """Of the prompt tokens, by tier."""
+        return {name: x.item() for name, x in self.state.hits.items()} if self.state else {}
 
     def timing(self, more_requests: int = 0) -> Timing:
-        batch = max(self.mean_concurrency or self.concurrency, 1)
+        batch = self.timed_batch
         timing = self.replica.timing(np.array([float(batch + more_requests)]))
         if not (self.state and self.mean_concurrency):
             return timing
@@ -110,8 +121,8 @@ def running_pool(
     replica = replica_of(job, links, [pool.layout], pool.role)
     rate, discount = tokens_per_s / pool.replicas, 0.0
     if job.demand:
-        state = state_of(replica, job.demand, pool.concurrency, rate)
         discount = float(replica.discount[0])
+        state = state_of(replica, job.demand, pool.concurrency, rate / (1 - discount))
         return RunningPool(pool, replica, pool.concurrency, rate, discount, state=state)
     if replica.discount[0]:  # a pinned batch may be so small that it needs none
         predicted = replica_tokens_per_s(job, replica, np.array([float(pool.concurrency)]))[0]

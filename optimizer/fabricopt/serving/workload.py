@@ -8,7 +8,15 @@ from fabricopt.fleet.degrees import launchable
 from fabricopt.fleet.workload import Workload, note_if_too_long
 from fabricopt.instance.document import Document
 from fabricopt.instance.hints import either, listed, part_ids
-from fabricopt.serving.keys import LayoutKeys, PoolPins, ServingKeys, Slo, Speculative
+from fabricopt.serving.keys import (
+    KV_OFFLOADS,
+    KvOffloadName,
+    LayoutKeys,
+    PoolPins,
+    ServingKeys,
+    Slo,
+    Speculative,
+)
 from fabricopt.text import count
 from fabricopt.traffic.trace import Trace
 from fabricopt_models.arrays import ceil_div, divisors
@@ -32,6 +40,7 @@ class Serving(Workload):
     kv_dtype: Dtype
     engines: tuple[Engine, ...] | None
     traffic: Traffic
+    kv_offload: tuple[KvOffloadName, ...]
     max_context: int
     context_is_given: bool
     slo: Slo
@@ -71,6 +80,7 @@ class Serving(Workload):
             kv_dtype=keys.kv_dtype or default_kv_dtype(llm),
             engines=keys.engine,
             traffic=_traffic(keys, max_context),
+            kv_offload=_kv_offload(keys, key, document),
             max_context=max_context,
             context_is_given=keys.max_context is not None,
             slo=keys.slo,
@@ -162,6 +172,18 @@ def _traffic(keys: ServingKeys, max_context: int) -> Traffic:
     assert keys.input_tokens and keys.output_tokens
     lengths = keys.input_tokens, keys.output_tokens
     return StatedTraffic.within(max_context, *lengths, keys.prefix_reuse or 0.0)
+
+
+def _kv_offload(keys: ServingKeys, key: str, document: Document) -> tuple[KvOffloadName, ...]:
+    allowed = keys.kv_offload or KV_OFFLOADS
+    if keys.engine != ("trtllm",):
+        return allowed
+    if allowed == ("storage",):
+        raise document.error(
+            f"{key}.kv_offload",
+            "trtllm shares no prefix cache through storage. Use host, or another engine.",
+        )
+    return tuple(each for each in allowed if each != "storage")
 
 
 def _least_context(keys: ServingKeys) -> tuple[int, str]:

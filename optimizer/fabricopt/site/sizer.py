@@ -68,7 +68,7 @@ class SiteSizer:
         most = needs.checkpoint_bytes_per_s if problem.is_fleet else saving
         plans = SideNetworks(problem, cable_catalog).plans_between(
             needs.link_bytes_per_s / server.nodes,
-            math.inf if problem.restores else most,
+            math.inf if problem.storage.kv_cache_hit_rate and problem.restores else most,
             min(needs.read_bytes_per_s, FASTEST_BYTES_PER_S),
         )
         self.plans = [plan for plan in plans if self.side_switches_per_rack(plan)]

@@ -6,6 +6,7 @@ import math
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from fabricopt.catalog.catalog import Catalog
 from fabricopt.site.side_networks import FASTEST_BYTES_PER_S
 from fabricopt_models.hardware.parts import Server, StorageNode
 from fabricopt_models.site import storage
@@ -19,18 +20,20 @@ if TYPE_CHECKING:
 FEWEST_NODES_FOR_STORAGE = 4
 
 
+def storage_node(catalog: Catalog) -> tuple[StorageNode, float, float]:
+    """With the bytes per second that it reads and writes over the fastest side network."""
+    node = catalog.parts["storage-node"]
+    assert isinstance(node, StorageNode)
+    reads = min(node.read_bytes_per_s, FASTEST_BYTES_PER_S)
+    return node, reads, min(node.write_bytes_per_s or node.read_bytes_per_s / 2, reads)
+
+
 class StorageNeeds:
     def __init__(self, problem: Problem, server: Server) -> None:
         self._problem, self._server = problem, server
         self.weight_bytes = max((job.weight_bytes for job in problem.jobs), default=0)
         self.checkpoint_bytes = max((job.checkpoint_bytes for job in problem.jobs), default=0)
-        node = problem.catalog.parts["storage-node"]
-        assert isinstance(node, StorageNode)
-        self.node = node
-        self.read_bytes_per_s = min(node.read_bytes_per_s, FASTEST_BYTES_PER_S)
-        self.write_bytes_per_s = min(
-            node.write_bytes_per_s or node.read_bytes_per_s / 2, self.read_bytes_per_s
-        )
+        self.node, self.read_bytes_per_s, self.write_bytes_per_s = storage_node(problem.catalog)
 
     @cached_property
     def bursts(self) -> storage.Bursts:
@@ -58,7 +61,8 @@ class StorageNeeds:
     def link_bytes_per_s(self) -> float:
         """What one server's links must carry, whatever its throughput and the cluster's size."""
         saving = 0 if self.checkpoint_bytes_per_s else self.bursts.checkpoint
-        return max(self.bursts.load, saving, self._base_bytes_per_s)
+        restore = max((job.restore_link_bytes_per_s for job in self._problem.jobs), default=0)
+        return max(self.bursts.load, saving, self._base_bytes_per_s, restore * self._server.gpus)
 
     @property
     def _size_is_open(self) -> bool:

@@ -1,25 +1,29 @@
 """Replays one workload of a winner, and corrects its capacities by what that shows."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from fabricopt.fleet.pools import Deployment
+from fabricopt.replay.pools import Group
 from fabricopt.replay.result import WorkloadReplay
 from fabricopt.replay.trials import (
     REQUESTS,
     SEARCH_REQUESTS,
     highest_met,
     load_trials,
+    replay_load,
 )
 from fabricopt.serving.corrections import Corrections
-from fabricopt.tails.running import Running
+from fabricopt.tails.running import FAR_BELOW, Running
 from fabricopt_models.serving.layout import Role
 
 MARGIN = 0.02  # below the highest load of one seed, for the sake of all others
 PRECISION, ROUGH_PRECISION = 0.03, 0.06  # of that load: in short replays, and in long ones
 CLOSE = 0.85, 1.12  # a highest load between these multiples of a capacity bears it out
-CLOSE_IN_FLEET = 0.85, 1.2  # whose searches take far longer
-FAR_BELOW = 0.75  # of a capacity: a load under that is left to shorter replays, or to none
+# A fleet's search takes far longer, so it is spared a second one by a wider margin and band.
+FLEET_MARGIN, CLOSE_IN_FLEET = 0.04, (1.03, 1.2)
 BURSTY = 20  # times the variance of Poisson arrivals, over a minute: then seeds differ widely
 SEEDS, BURSTY_SEEDS = (1,), tuple(range(1, 11))
 LEAST_TIGHTENING = 1.02
@@ -72,9 +76,10 @@ class Measurer:
 def checked(periods: Sequence[Running]) -> Passed | Corrections:
     """The replay that misses by the most sets the correction."""
     replays = [(each, each.running.replay(*each[1:])) for each in _required(periods)]
-    missed = [(x, found) for x, found in replays if not found.slo_met or _worst_share(found) > 1]
+    shown = replays[0][1]  # so it gets no tolerance
+    missed = [x for x in replays if not x[1].slo_met or (x[1] is shown and _worst_share(shown) > 1)]
     if not missed:
-        return Passed(periods[0], replays[0][1])
+        return Passed(periods[0], shown)
     (running, rate, count, seed), found = max(missed, key=lambda each: _worst_share(each[1]))
     trials = load_trials(
         running.job.workload,
@@ -104,11 +109,8 @@ def _required(periods: Sequence[Running]) -> Iterator[Trial]:
         yield Trial(peak, simulated, REQUESTS, 0)
     seen = {(_pools_of(peak), peak.counted_per_s)}
     for each in others:
-        is_easy = each.counted_per_s < FAR_BELOW * each.full_per_s
-        is_known = each.pools[-1].pool.layout == peak.pools[-1].pool.layout
-        if (key := (_pools_of(each), each.counted_per_s)) not in seen and not (
-            is_easy and is_known
-        ):
+        key = _pools_of(each), each.counted_per_s
+        if key not in seen and not each.is_no_harder_than(peak):
             seen.add(key)
             yield Trial(each, each.counted_per_s, SEARCH_REQUESTS, SEEDS[0])
 
@@ -119,34 +121,55 @@ def _corrected(running: Running, trials: list[WorkloadReplay], *, only_down: boo
     assert before
     highest = highest_met(trials)
     first_miss = min(trials, key=lambda each: (each.slo_met, each.requests_per_s))
-    blamed, by_role, by_layout = _blamed(first_miss), dict(before.by_role), dict(before.by_layout)
+    by_role, by_layout = dict(before.by_role), dict(before.by_layout)
+    margin, main = FLEET_MARGIN if running.problem.is_fleet else MARGIN, running.pools[-1].server
+    failed = _failed_server(running, first_miss)
+    blamed = _blamed(first_miss, failed)
     for server, pool, by_formula, corrected, _ in running.pools:
-        factor = (1 - MARGIN) * highest / by_formula
+        factor = (1 - margin) * highest / by_formula
+        if server != failed:
+            continue
         if pool.role not in ("colocated", blamed):
             if only_down or factor * by_formula <= corrected:
                 continue
         elif only_down:
             factor = min(factor, corrected / by_formula)
         by_layout[server, pool.role, pool.layout] = factor
-        if highest:
+        if highest and server == main:  # a small group says little about other layouts
             likely = sorted([factor, *LIKELY_FACTORS])[1]
             by_role[pool.role] = min(likely, by_role.get(pool.role, 1)) if only_down else likely
     tightening = 1 if highest else max(_worst_share(first_miss), LEAST_TIGHTENING)
-    return Corrections(before.size, before.tightening * tightening, by_role, by_layout)
+    tightening *= before.tightening
+    return replace(before, tightening=tightening, by_role=by_role, by_layout=by_layout)
 
 
-def _blamed(missed: WorkloadReplay) -> Role:
+def _failed_server(running: Running, missed: WorkloadReplay) -> str:
+    """Of the group that does worst on its own."""
+    if len(running.groups) == 1:
+        return running.pools[0].server
+
+    def badness(pair: tuple[Deployment, Group]) -> tuple[bool, float]:
+        group, rate = pair[1], missed.requests_per_s * pair[1].share
+        count, alone = math.ceil(SEARCH_REQUESTS * group.share), [group._replace(share=1.0)]
+        replay = replay_load(running.job.workload, alone, rate, count=count, seed=SEEDS[0])
+        return replay.overloaded, _worst_share(replay)
+
+    worst, _ = max(zip(running.deployments, running.groups, strict=True), key=badness)
+    return worst.cluster.server.id
+
+
+def _blamed(missed: WorkloadReplay, server: str) -> Role:
     """Of two pools."""
-    if any(not each.met and each.key.startswith("tpot") for each in missed.slo):
+    pools = [each for each in missed.pools if each.server == server] or missed.pools
+    if any((x.value_ms or 0) > x.limit_ms and x.key.startswith("tpot") for x in missed.slo):
         return "decode"
     prefill_ms, decode_ms = (
-        sum(each.wait_ms for each in missed.pools if each.role == role)
-        for role in ("prefill", "decode")
+        sum(each.wait_ms for each in pools if each.role == role) for role in ("prefill", "decode")
     )
     is_full = any(
         each.role == "decode"
         and (each.peak_memory_share > 0.95 or each.mean_requests > 0.8 * (each.most_requests or 0))
-        for each in missed.pools
+        for each in pools
     )
     return "decode" if is_full and decode_ms > prefill_ms else "prefill"
 

@@ -1,7 +1,6 @@
 """What the tails cost: the best design if each bound on a percentile were one on the mean."""
 
 from dataclasses import replace
-from functools import partial
 
 from fabricopt.clock import Clock
 from fabricopt.design.assembly import in_brief
@@ -9,7 +8,7 @@ from fabricopt.design.proof import EvenChance
 from fabricopt.instance.instance import Instance
 from fabricopt.problem import Problem
 from fabricopt.serving.workload import Serving
-from fabricopt.tails.search import passing, plain_search
+from fabricopt.tails.search import Solve
 
 
 def for_the_mean(
@@ -23,9 +22,7 @@ def for_the_mean(
     clock.report("Looking for what the tail costs")
     weights = problem.changed().known_references  # of workloads that take turns
     plain = replace(instance.changed(keys), corrections={}, references=weights)
-    found = passing(
-        plain, partial(plain_search, Clock(clock.left_s, None)), gap, clock, confirms=False
-    )
+    found = Solve(gap, Clock(clock.left_s, None), confirms=False).passing(plain)
     best = None if clock.stopped() else found.result.best
     return in_brief(found.menu.problem, best) if best else None
 

@@ -15,9 +15,11 @@ from fabricopt.serving.figures import ServingFigures
 from fabricopt.serving.job import ServingJob
 from fabricopt.serving.pools import corrections, replica_of, uncorrected_points
 
+FAR_BELOW = 0.75  # of a capacity: a load under that is left to shorter replays, or to none
+
 
 class RatedPool(NamedTuple):
-    """Its capacities are in requests/s of the whole workload, and have no discount."""
+    """Its capacities are in requests/s of the whole workload."""
 
     server: str
     pool: PoolChoice
@@ -41,8 +43,20 @@ class Running:
 
     @property
     def full_per_s(self) -> float:
-        """A replay knows nothing of the discount on untried layouts, so it is held against this."""
         return min(each.corrected for each in self.pools)
+
+    def is_no_harder_than(self, other: "Running") -> bool:
+        """Whether all its pools are among the other's, and no busier than they are when that runs
+        at its promise. A pool that is much smaller would queue worse."""
+        others = {(x.server, x.pool.role, x.pool.layout): x for x in other.pools}
+        return all(
+            (theirs := others.get((own.server, own.pool.role, own.pool.layout)))
+            and self.counted_per_s / own.corrected
+            <= other.promised_per_s
+            / theirs.corrected
+            * (1 if own.pool.replicas >= theirs.pool.replicas / 3 else FAR_BELOW)
+            for own in self.pools
+        )
 
     @property
     def ceiling_per_s(self) -> float:
@@ -60,12 +74,19 @@ class Running:
     def groups(self) -> list[Group]:
         """Exactly as `simulate` will read them from the saved design."""
         found, job = [], self.job
-        for each in self.deployments:
-            limit = ServingFigures(self.problem, job, each).max_context
-            launched = replace(job, service=replace(job.service, max_context=limit))
+        for each, share in zip(self.deployments, job.load_shares(self.deployments), strict=True):
+            figures = ServingFigures(self.problem, job, each)
+            launched = replace(job, service=replace(job.service, max_context=figures.max_context))
             links = self.problem.links(each.cluster.server, each.cluster.profile)
-            share = each.tokens_per_s / self._tokens_per_s
-            found.append(group_of(launched, links, each.pools, share=share))
+            group = group_of(
+                launched,
+                links,
+                each.pools,
+                share=share,
+                discounts=[pool.discount for pool in figures.running],
+                offload=figures.kv_offload,
+            )
+            found.append(group)
         return found
 
     @cached_property
@@ -87,8 +108,7 @@ class Running:
             factor = corrections(job, cluster.server, pool.role, replica.layouts)[0]
             rates = by_formula, min(factor * by_formula, ceiling), ceiling
             scale = pool.replicas * self.promised_per_s / deployment.tokens_per_s
-            whole = (float(each * scale / (1 - replica.discount[0])) for each in rates)
-            yield RatedPool(cluster.server.id, pool, *whole)
+            yield RatedPool(cluster.server.id, pool, *(float(each * scale) for each in rates))
 
 
 def periods_of(problem: Problem, plan: Plan, job: ServingJob) -> list[Running]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from fabricopt.clock import Clock
@@ -12,91 +12,139 @@ from fabricopt.instance.instance import Instance
 from fabricopt.plan import Plan, evaluate
 from fabricopt.problem import Problem
 from fabricopt.program.menu import Menu
-from fabricopt.program.search import FIRST_CANDIDATES, Result, optimum
+from fabricopt.program.search import FIRST_CANDIDATES, Result, optimum, search
 from fabricopt.serving.corrections import Corrections
 from fabricopt.serving.demand import with_pool_sizes
 from fabricopt.serving.job import ServingJob
 from fabricopt.tails.checks import Measurer, Passed, checked
 from fabricopt.tails.running import Running, periods_of
+from fabricopt.tails.storage import StorageChoice
 
 MEASURING_SEARCHES = 3  # after those, a capacity is only ever lowered
 MOST_SEARCHES = 12
-
-Search = Callable[[Instance, float], tuple[Menu, Result]]  # within a gap
+ROUGH_GAP = 0.03  # for a fleet's first search, whose winner is only there to be measured
 
 
 class Found(NamedTuple):
     instance: Instance  # with its corrections
     menu: Menu
-    result: Result  # it has a plan only if that has passed
+    result: Result  # in the end, it has a plan only if that has passed
     passed: tuple[Passed, ...] = ()
     searches: int = 1
     gave_up: bool = False  # there were plans, but none passed
 
+    @property
+    def score(self) -> float:
+        goal = Goal.of(self.menu.problem)
+        return self.result.best.score(goal) if self.result.best else goal.no_score
 
-def plain_search(
-    clock: Clock,
-    instance: Instance,
-    gap: float,
-    *,
-    screening: bool = True,
-    instead: Callable[[Menu, Clock], Result] | None = None,
-) -> tuple[Menu, Result]:
-    """For the capacities as they stand."""
-    problem = Problem.of(instance)
-    menu = Menu.of(problem, screening=screening)
-    clock.report("Screening layouts and fabrics")
-    with until(clock.stopped):
-        if len(problem.shares) > 1:
-            problem.references  # noqa: B018 (slow, and no design can be described without them)
-        if instead:
-            return menu, instead(menu, clock)
-        return menu, optimum(menu, gap, clock, candidates=FIRST_CANDIDATES)
-    return menu, Result(None, math.inf, finished=False)
+    def with_no_proof(self) -> "Found":
+        return self._replace(result=replace(self.result, bound=math.inf, finished=False))
 
 
-def passing(
-    instance: Instance,
-    search: Search,
-    gap: float,
-    clock: Clock,
-    *,
-    measures: bool = True,
-    confirms: bool = True,
-) -> Found:
-    """Without `measures`, it keeps the instance's corrections unless the winner fails. Without
+@dataclass(frozen=True)
+class Solve:
+    """Without `measures`, it keeps an instance's corrections unless the winner fails. Without
     `confirms` it leaves out the long replays, so its winner is only fit for a comparison."""
-    instance = with_pool_sizes(instance)
-    measurers = {name: Measurer() for name in instance.corrections}
-    measuring = (1 if instance.is_fleet else MEASURING_SEARCHES) if measures and measurers else 0
-    earlier = None
-    for number in range(MOST_SEARCHES):
-        menu, result = search(instance, gap)
-        if earlier and not (result.best or result.finished):  # time is up, but it may still do
-            problem = menu.problem
-            kept = evaluate(problem, Goal.of(problem), earlier.clusters, earlier.pools)
-            result = Result(kept, math.inf, finished=False)
-        if not (result.best and measurers):
-            gave_up = bool(earlier and not result.finished)
-            return Found(instance, menu, result, (), number + 1, gave_up)
-        running, earlier = _running(menu.problem, result.best), result.best
-        changes, passed = dict[str, Corrections](), list[Passed]()
-        with until(clock.stopped):
-            for name, periods in running.items() if number < measuring else ():
-                clock.report(f"Looking for the highest load of {name} in a replay")
+
+    gap: float
+    clock: Clock
+    screening: bool = True
+    instead: Callable[[Menu, Clock], Result] | None = None  # of the usual search
+    measures: bool = True
+    confirms: bool = True
+
+    def passing(self, instance: Instance) -> Found:
+        """Storage for a prefix cache is kept only if no design does better without it."""
+        instance = with_pool_sizes(instance)
+        if not instance.corrections:
+            return self._search(instance, self.gap)
+        self.clock.report("Sizing the replicas for their queues")
+        choice = StorageChoice(instance)
+        with until(self.clock.stopped):
+            instance = choice.first()
+        is_rough = instance.is_fleet and self.measures and self.gap < ROUGH_GAP
+        gap = ROUGH_GAP if is_rough else self.gap
+        found = self._search(instance, gap)
+        if (plan := found.result.best) and found.result.finished:
+            with until(lambda: False):
+                resized = choice.after(instance, found.menu.problem, plan)
+            if resized:
+                found = max(found, self._search(resized, gap), key=lambda each: each.score)
+        best = self._corrected(found, is_rough=is_rough)
+        for other in choice.with_less(best.instance):
+            found = self._search(other, self.gap, to_beat=best.score)
+            if found.result.best:
+                found = self._corrected(found, is_rough=False)
+            best = max(best, found, key=lambda each: each.score)
+            if not (found.result.finished or found.gave_up):
+                return best.with_no_proof()
+        return best
+
+    def _search(self, instance: Instance, gap: float, to_beat: float = -math.inf) -> Found:
+        """For the capacities as they stand."""
+        menu = Menu.of(Problem.of(instance), screening=self.screening)
+        return Found(instance, menu, self._best_of(menu, gap, to_beat))
+
+    def _best_of(self, menu: Menu, gap: float, to_beat: float = -math.inf) -> Result:
+        self.clock.report("Screening layouts and fabrics")
+        with until(self.clock.stopped):
+            if len(menu.problem.shares) > 1:
+                menu.problem.references  # noqa: B018 (slow, and every design's text needs them)
+            if self.instead:
+                return self.instead(menu, self.clock)
+            if gap > self.gap:  # its ties do not matter
+                return search(menu, Goal.of(menu.problem), gap, self.clock)
+            return optimum(menu, gap, self.clock, candidates=FIRST_CANDIDATES, to_beat=to_beat)
+        return Result(None, math.inf, finished=False)
+
+    def _corrected(self, found: Found, *, is_rough: bool) -> Found:
+        measurers = {name: Measurer() for name in found.instance.corrections}
+        measuring = self.measures * (1 if found.instance.is_fleet else MEASURING_SEARCHES)
+        for number in range(1, MOST_SEARCHES + 1):
+            instance, menu, result, *_ = found = found._replace(searches=number)
+            if not (plan := result.best):
+                return found._replace(gave_up=number > 1 and not result.finished)
+            running = _running(menu.problem, plan)
+            changes = self._measured(running, measurers) if number <= measuring else {}
+            if not (changes or (is_rough and number == 1)):
+                passed, changes = self._confirmed(running)
+                if not changes:
+                    return found._replace(passed=passed)
+            if changes:
+                corrections = {**instance.corrections, **changes}
+                found = self._search(replace(instance, corrections=corrections), self.gap)
+            else:
+                found = found._replace(result=self._best_of(menu, self.gap))
+            if not (found.result.best or found.result.finished):  # time is up, but it may still do
+                problem = found.menu.problem
+                kept = evaluate(problem, Goal.of(problem), plan.clusters, plan.pools)
+                found = found._replace(result=Result(kept, math.inf, finished=False))
+        return found._replace(result=Result(None, math.inf, finished=False), gave_up=True)
+
+    def _measured(
+        self, running: dict[str, list[Running]], measurers: dict[str, Measurer]
+    ) -> dict[str, Corrections]:
+        changes = {}
+        with until(self.clock.stopped):
+            for name, periods in running.items():
+                self.clock.report(f"Looking for the highest load of {name} in a replay")
                 if corrections := measurers[name].measured(periods[0]):
                     changes[name] = corrections
+        return changes
+
+    def _confirmed(
+        self, running: dict[str, list[Running]]
+    ) -> tuple[tuple[Passed, ...], dict[str, Corrections]]:
+        passed, changes = list[Passed](), dict[str, Corrections]()
         with until(lambda: False):  # no design is given without its replay, however late it is
-            for name, periods in running.items() if confirms and not changes else ():
-                clock.report(f"Replaying {name}")
+            for name, periods in running.items() if self.confirms else ():
+                self.clock.report(f"Replaying {name}")
                 if isinstance(found := checked(periods), Passed):
                     passed.append(found)
                 else:
                     changes[name] = found
-        if not changes:
-            return Found(instance, menu, result, tuple(passed), number + 1)
-        instance = replace(instance, corrections={**instance.corrections, **changes})
-    return Found(instance, menu, Result(None, math.inf, finished=False), (), MOST_SEARCHES, True)
+        return tuple(passed), changes
 
 
 def _running(problem: Problem, plan: Plan) -> dict[str, list[Running]]:

@@ -28,6 +28,7 @@ from fabricopt.plan import Plan, evaluate_at_any_cost
 from fabricopt.program.menu import Menu
 from fabricopt.program.traits import Filter, everything
 from fabricopt.scores import raised
+from fabricopt.site.equipment import storage_nodes_of
 from fabricopt_models.network.topology.profile import Profile
 
 MOST_STORAGE_NODES = 10**7
@@ -148,6 +149,9 @@ class FleetSearch:
         if (rate := self._needed_rate(fleets.least_usd)) > fleets.least_rate * (1 + NUDGE):
             self._drops(min(bound, raised(self.score, self._gap)))  # those that are now left out
             return [self._relaxed(replace(fleets, least_rate=rate), bound)]
+        fleets = self._with_useful_storage(fleets, bound)
+        if not fleets.storage_nodes:
+            return []
         lead = (bound - self.score) / (point.gain or 1 if self._goal.seeks == "profit" else bound)
         if regions := self._branching.regions(fleets, point, lead):
             return [self._relaxed(each, bound) for each in regions]
@@ -155,6 +159,19 @@ class FleetSearch:
         gains = {"cost": self._goal.aimed_tokens_per_s, "ratio": math.inf, "profit": point.gain}
         gain = gains.get(self._goal.seeks, bound)
         return [self._bounded(self._halls.of(fleets, gain), bound, estimate)]
+
+    def _with_useful_storage(self, region: Region, bound: float) -> Region:
+        """Nodes beyond those that restore the KV cache for the highest rate only add cost."""
+        side, nodes = region.side, region.storage_nodes
+        rate = {"cost": region.least_rate, "throughput": bound}.get(self._goal.seeks, math.inf)
+        if not (side.restores and side.loads and math.isfinite(rate)):
+            return region
+        largest = [(side.site.sizer(each.server), each.sizes[-1]) for each in region.groups]
+        least = sum(side.restores.least_in_fleet(x.server) * count for x, count in largest)
+        most = storage_nodes_of(
+            largest, max(side.restores.bytes_per_s([rate * (1 + NUDGE)]), least)
+        )
+        return replace(region, storage_nodes=range(nodes.start, min(nodes.stop, most + 1)))
 
     def _relaxed(self, region: Region, bound: float) -> Node | None:
         groups = tuple(
