@@ -54,7 +54,7 @@ class Shown:
     design: fabricopt.Design
     worst: float  # of its latencies over their bounds, at its load
     fails_with_fewer: bool | None  # at its load. None if no pool is large
-    fails_at_capacity: bool | None  # the same, at all that it promises before any discount
+    fails_at_capacity: bool | None  # the same, at all that it promises
 
 
 def shown(keys):
@@ -79,5 +79,5 @@ def shown(keys):
     def fails(rate):
         return not replay_load(served.workload, groups, rate, count=20_000, seed=SEED).slo_met
 
-    at_load, discount = fails(served.load_per_s), max(pool.discount for pool in design.pools)
-    return Shown(design, worst, at_load, at_load or fails(served.promised_per_s / (1 - discount)))
+    at_load = fails(served.load_per_s)
+    return Shown(design, worst, at_load, at_load or fails(served.promised_per_s))

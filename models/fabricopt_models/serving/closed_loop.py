@@ -58,7 +58,7 @@ def settle_separate(
     for _ in range(ROUNDS):
         tpot_s = decode.tpot_s(decoding / load.decode_replicas)
         decode_s = work.output_tokens * tpot_s
-        busy = _busy_share(clients, capacity, ahead_s + decode_s * slot_wait, pace.half_turn_s)
+        busy = _busy_share(clients, capacity, ahead_s + decode_s * slot_wait, pace.half_load_wait_s)
         decoding = np.minimum((busy * capacity).max(axis=0) * decode_s, load.room)
     ttft_s = decode_s * (clients / decoding - 1)
     return Settled(decoding / tpot_s, tpot_s, ttft_s, wave_s)

@@ -19,15 +19,15 @@ class PrefillPace:
     requests_per_s: Floats  # when a full batch is always waiting
     transfer_s: Floats  # of the cache, to the decode pool
     idle_ttft_s: Floats
-    half_turn_s: Floats  # half the time between two batches entering the pipeline
+    half_load_wait_s: Floats  # a fitted share of the time between two batches
 
     def ttft_s(self, load: Floats) -> Floats:
-        """With the wait in an M/D/1 queue."""
-        return self.idle_ttft_s + self.half_turn_s * load / (1 - load)
+        """The wait grows with the load as it does in an M/D/1 queue."""
+        return self.idle_ttft_s + self.half_load_wait_s * load / (1 - load)
 
     def load_within(self, ttft_s: float) -> Floats:
         queue_s = np.maximum(ttft_s - self.idle_ttft_s, 0)
-        return np.asarray(1 - self.half_turn_s / (self.half_turn_s + queue_s))
+        return np.asarray(1 - self.half_load_wait_s / (self.half_load_wait_s + queue_s))
 
 
 class Prefill:
@@ -38,7 +38,7 @@ class Prefill:
         work, fit = self.work, self._fit
         step = self._forward.time(micro_batch(concurrency, work))
         pass_s = step.total_s
-        transfer_s = work.transfer_s / fit.transfer_rate
+        transfer_s = np.asarray(work.transfer_s / fit.transfer_rate)
         # The pools trade their messages once a step, and an idle step is all fixed costs.
         handover_s = fit.handover_steps * self._forward.fixed_s
         batches = np.minimum(np.ceil(concurrency / work.dp), work.pp)
@@ -47,5 +47,5 @@ class Prefill:
             requests_per_s=concurrency / pass_s,
             transfer_s=transfer_s,
             idle_ttft_s=pass_s + handover_s + transfer_s,
-            half_turn_s=fit.prefill_queue_factor * pass_s / batches,
+            half_load_wait_s=fit.prefill_queue_factor * pass_s / batches,
         )

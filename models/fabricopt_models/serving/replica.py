@@ -28,9 +28,6 @@ class Replica:
     def __init__(self, service: Service, layouts: Layouts, links: Links, role: Role) -> None:
         self.service, self.layouts, self.links, self.role = service, layouts, links, role
         self.memory = Memory(service, links.server.gpu, layouts, role)
-        self._cache_bytes = kv_bytes_per_request(
-            service, links.server.gpu, layouts, service.input_tokens
-        )
         work = Work(service, layouts, links, prefill=role == "prefill")
         beside = Work(service, layouts, links, prefill=True) if role == "colocated" else None
         self.phases = [work, beside] if beside else [work]
@@ -39,6 +36,11 @@ class Replica:
             if role == "prefill"
             else Generation(work, beside, service.constants)
         )
+
+    @cached_property
+    def _cache_bytes(self) -> Floats:
+        service, gpu = self.service, self.links.server.gpu
+        return kv_bytes_per_request(service, gpu, self.layouts, service.input_tokens)
 
     @cached_property
     def discount(self) -> Floats:

@@ -52,8 +52,10 @@ class Work:
         self.traffic = pass_traffic(service, layouts, links, prefill=prefill)
 
         # To hand a prompt's cache to another pool.
-        prompt_bytes = kv_bytes_per_request(service, gpu, layouts, service.input_tokens)
-        self.transfer_s = prompt_bytes / links.spine_bytes_per_s + links.fabric_latency_s
+        self.transfer_s: Values = 0.0
+        if prefill:
+            prompt_bytes = kv_bytes_per_request(service, gpu, layouts, service.input_tokens)
+            self.transfer_s = prompt_bytes / links.spine_bytes_per_s + links.fabric_latency_s
 
         self.layers: Values = llm.blocks / 2  # as if each had the usual two blocks
         self.expert_layers: Values = llm.expert_layers

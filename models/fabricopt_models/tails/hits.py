@@ -75,7 +75,7 @@ def _tiers(replica: Replica, demand: Demand) -> dict[str, _Tier]:
     tiers = {"gpu": _Tier(found, room_bytes / token_bytes)}
     if offload := demand.offload:
         tiers["host"] = _Tier(
-            found * reaches_host(service, layouts),
+            np.where(reaches_host(service, layouts), found, 0),
             HOST_CACHE_SHARE * server.host_memory_bytes / token_bytes,
             token_s=token_bytes / server.host_bytes_per_s,
         )
@@ -83,7 +83,7 @@ def _tiers(replica: Replica, demand: Demand) -> dict[str, _Tier]:
         link_bytes_per_s = offload.stored.link_bytes_per_s * layouts.tp * layouts.pp
         prompt_share = prompt / (prompt + service.output_tokens)
         tiers["storage"] = _Tier(
-            FOUND_IN_STORAGE * reaches_storage(service, server, layouts),
+            np.where(reaches_storage(service, server, layouts), FOUND_IN_STORAGE, 0),
             seconds=offload.storage_share * offload.seconds_to_read_all * prompt_share,
             token_s=whole_cache_bytes(service, server.gpu, prompt) / prompt / link_bytes_per_s,
             most_share=offload.stored.hit_share,

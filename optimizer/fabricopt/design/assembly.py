@@ -55,7 +55,7 @@ def design_of(
     workloads = Workloads(problem, best)
     performance = workloads.performance()
     items = money.bill_lines(problem, best)
-    bom = list(starmap(money.bom_line, items))
+    bom = money.with_host_memory(list(starmap(money.bom_line, items)), servers, workloads.pools)
     stopped = [] if proved else ["The search stopped early, so a better design may exist."]
     if proved and solver.stopped_early:
         stopped = ["The search stopped after the proof, so comparisons with others may be missing."]

@@ -12,6 +12,7 @@ from fabricopt.fleet.result import Outage, Performance, Pool
 from fabricopt.grouping import grouped
 from fabricopt.text import Facts, count, joined, number, percent
 
+TIER_NAMES = {"gpu": "GPU memory", "host": "host memory", "storage": "storage"}
 _TRAFFIC = {
     "tp": "tensor",
     "cp": "context",
@@ -134,7 +135,10 @@ def latencies(performance: Performance) -> str:
 def cache_hits(performance: Performance) -> str:
     """Those that are taken as given are the user's own figure."""
     cache = performance.cache
-    return f"cache hits {percent(cache.hit_rate)}" if cache and cache.tiers else ""
+    if not (cache and cache.tiers):
+        return ""
+    each = ", ".join(f"{percent(x.hit_share)} in {TIER_NAMES[x.name]}" for x in cache.tiers)
+    return f"cache hits {percent(cache.hit_rate)}" + f" ({each})" * (len(cache.tiers) > 1)
 
 
 def _facts(design: Design, pools: list[Pool], performance: Performance) -> Facts:
@@ -161,6 +165,11 @@ def _facts(design: Design, pools: list[Pool], performance: Performance) -> Facts
             f"{number(transfer.added_ttft_ms)} ms to TTFT; with the model's own traffic, the "
             f"busier pool's links are in use {percent(transfer.nic_load)} of the time",
         )
+    if performance.cache and (tiers := performance.cache.tiers):
+        each = (
+            f"{percent(x.hit_share)} in {number(x.gb)} GB of {TIER_NAMES[x.name]}" for x in tiers
+        )
+        yield "Prefix cache", f"of the prompt tokens, it hits {joined(list(each))}"
     if performance.nearest_run:
         yield "Nearest run", run_in_full(performance.nearest_run)
     yield from congestion_details(performance)

@@ -2,20 +2,21 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 from fabricopt.catalog.specification import specification
 from fabricopt.fleet.accounts import Accounts
 from fabricopt.fleet.figures import Workloads
+from fabricopt.fleet.result import Pool
 from fabricopt.money.bill import ordered
 from fabricopt.money.bundles import INCLUDED
 from fabricopt.money.result import FACILITY, BomLine, CashFlow, Cost
 from fabricopt.plan import Plan
 from fabricopt.problem import Problem
 from fabricopt.site.keys import Facility
-from fabricopt_models.hardware.parts import Allowance, Fibre, Part, Price, Transceiver
+from fabricopt_models.hardware.parts import Allowance, Fibre, Part, Price, Server, Transceiver
 from fabricopt_models.money.economics import HOURS_PER_YEAR, SECONDS_PER_YEAR, Economics, annuity
 from fabricopt_models.money.items import Item
 
@@ -74,6 +75,20 @@ def bom_line(item: Item, spares: int, owned: int = 0) -> BomLine:
         specification=specification(part),
         connectors=_connectors(part),
     )
+
+
+def with_host_memory(
+    bom: list[BomLine], servers: Sequence[Server], pools: Sequence[Pool]
+) -> list[BomLine]:
+    """Where a pool offloads to its hosts, a server with less memory is not an equal part."""
+    needed = {pool.server for pool in pools if pool.kv_offload or pool.offload}
+    sizes_gb = {x.box.id: x.host_memory_bytes * x.node_gpus / 1e9 for x in servers}
+
+    def specified(line: BomLine) -> BomLine:
+        memory = f"at least {sizes_gb[line.part]:,.0f} GB of memory in each host"
+        return replace(line, specification=f"{line.specification}; {memory}")
+
+    return [specified(line) if line.part in needed else line for line in bom]
 
 
 def _connectors(part: Part) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from fabricopt.fleet.text import TIER_NAMES
 from fabricopt.replay.judging import MOST_REFUSED
 from fabricopt.replay.result import Latency, PoolReplay, Replay, WorkloadReplay
 from fabricopt.replay.saved import Served
@@ -25,7 +26,7 @@ from fabricopt_models.traffic.traffic import Traffic
 CAVEAT = "A replay uses the model's step times, so it is a prediction, not a measurement."
 FULL_SHARE = 0.99  # of a pool's limit on its batch
 NOTABLE_RETIMING = 0.01
-_TIERS = {"given": "taken as given", "gpu": "in GPU memory", "host": "in host memory"}
+_TIERS = {"given": "taken as given"} | {name: f"in {x}" for name, x in TIER_NAMES.items()}
 
 
 def replay_text(replay: Replay, width: int = WIDTH) -> str:
@@ -92,7 +93,7 @@ def facts(replay: WorkloadReplay) -> Facts:
         yield "SLOs", "; ".join(bounds)
     yield "Delivered", f"{number(replay.tokens_per_s)} output tokens/s"
     if hits := replay.cache.tiers:
-        each = (f"{percent(x.hit_share)} {_TIERS.get(x.name, f'in {x.name}')}" for x in hits)
+        each = (f"{percent(x.hit_share)} {_TIERS[x.name]}" for x in hits)
         yield "Cache hits", f"{joined(list(each))}, of the prompt tokens"
     if replay.by_load:
         yield "Highest load", highest_text(replay)

@@ -127,9 +127,14 @@ def discount_warnings(pools: Sequence[RunningPool]) -> Iterator[str]:
         name for x in replicas for name in untried(x.service, x.links.server, x.role, x.layouts)
     ]
     if techniques:
+        effect = (
+            "as the replay counts it too"
+            if pools[0].state
+            else "which also leaves room under the SLOs"
+        )
         yield (
-            f"The throughput is discounted by up to {max(x.discount for x in pools):.0%}, which "
-            f"also leaves room under the SLOs: no measured run has "
+            f"The throughput is discounted by up to {max(x.discount for x in pools):.0%}, "
+            f"{effect}: no measured run has "
             f"{either(dict.fromkeys(techniques))} for such a model on such GPUs. A calibration to "
             "your own benchmark lifts that."
         )

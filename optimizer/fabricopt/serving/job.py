@@ -90,7 +90,8 @@ class ServingJob(Job):
         )
         poolings = {None: (SHARED, SEPARATE), False: (SHARED,), True: (SEPARATE,)}
         corrections = corrections_of(instance, workload) if has_queues(workload) else None
-        offload = corrections and offload_of(instance, workload, service, corrections.stored)
+        stored = corrections.stored if corrections else None
+        offload = offload_of(instance, workload, service, stored)
         job = cls(
             workload=workload,
             number=number,
@@ -121,7 +122,8 @@ class ServingJob(Job):
 
     @cached_property
     def demand(self) -> Demand | None:
-        return self.corrections and demand_of(self.workload, self.corrections, self.offload)
+        own = self.corrections
+        return demand_of(self.workload, own, self.offload) if own else None
 
     def with_tighter_slos(self, factor: float) -> ServingJob:
         own = self.corrections

@@ -163,6 +163,8 @@ def launching_engines(job: ServingJob, server: Server, pools: Sequence[PoolChoic
     """Two pools must run one engine, to hand the KV cache from one to the other."""
     asked, layouts = job.workload, tuple((pool.role, pool.layout) for pool in pools)
     able = _launching(asked.setting(server), layouts)
+    if job.offload and job.offload.stored.hit_share:
+        able = [engine for engine in able if engine != "trtllm"]  # it shares no cache in storage
     if not set(able) & set(asked.searched_engines):
         return []
     return [engine for engine in able if engine in (asked.engines or able)]

@@ -176,12 +176,12 @@ def _traffic(keys: ServingKeys, max_context: int) -> Traffic:
 
 def _kv_offload(keys: ServingKeys, key: str, document: Document) -> tuple[KvOffloadName, ...]:
     allowed = keys.kv_offload or KV_OFFLOADS
-    if keys.engine != ("trtllm",):
+    if "trtllm" not in (keys.engine or ()):
         return allowed
     if allowed == ("storage",):
         raise document.error(
             f"{key}.kv_offload",
-            "trtllm shares no prefix cache through storage. Use host, or another engine.",
+            "trtllm shares no prefix cache through storage. Use host, or leave that engine out.",
         )
     return tuple(each for each in allowed if each != "storage")
 

@@ -1,6 +1,7 @@
 """`dynamo`: a DynamoGraphDeployment. Its operator adds the flags that join a replica's nodes."""
 
 import json
+import math
 from typing import Any
 
 from fabricopt.exports.deploy.benchmark import aiperf_lines
@@ -108,7 +109,9 @@ def _worker(deployment: Deployment, replica: ServingReplica, engine: Engine) -> 
         component["multinode"] = {"nodeCount": nodes}
         if deployment.in_racks and not replica.in_one_domain:
             component["topologyConstraint"] = {"packDomain": "rack"}
-    component["sharedMemorySize"] = f"{SHARED_MEMORY_GIB_PER_GPU * gpus}Gi"
+    offload = replica.pool.kv_offload if engine == "vllm" else None
+    cache_gib = math.ceil(offload.host_gb_per_gpu * 1e9 / 2**30) if offload else 0
+    component["sharedMemorySize"] = f"{(SHARED_MEMORY_GIB_PER_GPU + cache_gib) * gpus}Gi"
     return component | {"podTemplate": template}
 
 

@@ -6,13 +6,13 @@ import shlex
 from typing import Any, NamedTuple
 
 from fabricopt.exports.launch import DRAFTERS, SERVERS
-from fabricopt.exports.launch.command import DRAFT_MODEL, ShellText
+from fabricopt.exports.launch.command import CACHE_DIR, DRAFT_MODEL, ShellText
 from fabricopt.exports.launch.serving import ServingReplica
 from fabricopt.exports.launch.transport import nccl_environment
 from fabricopt.exports.launch.trtllm import engine_config
 from fabricopt_models.serving.rules import Engine
 
-DRAFTER = "FILL_IN_DRAFT_MODEL"
+DRAFTER, CACHE_FOLDER = "FILL_IN_DRAFT_MODEL", "FILL_IN_CACHE_DIR"
 ORCHESTRATED = ("host", "nnodes", "disaggregation-mode")
 # The flags of `trtllm-serve` that have other names in the engine's configuration.
 TRTLLM_KEYS = {
@@ -42,16 +42,22 @@ def settings_of(replica: ServingReplica, engine: Engine) -> Settings:
     return Settings(
         options,
         {name: str(value) for name, value in variables.items()},
-        [re.sub(r"\bMODEL\b", "the model", note) for note in notes],
+        [
+            re.sub(r"\bMODEL\b", "the model", note).replace("CACHE_DIR", CACHE_FOLDER)
+            for note in notes
+        ],
     )
 
 
 def _without_shell(values: dict[str, object]) -> dict[str, Any]:
-    """What the shell would fill in is a place, or else the drafter. JSON is only quoted for it."""
+    """What the shell would fill in is a place, the drafter or the cache's folder.
+    JSON is only quoted for it."""
     plain: dict[str, Any] = {}
     for name, value in values.items():
         if not isinstance(value, ShellText):
             plain[name] = value
-        elif DRAFT_MODEL in value or value.startswith("'{"):
-            (plain[name],) = shlex.split(value.replace(DRAFT_MODEL, DRAFTER))
+        elif DRAFT_MODEL in value or CACHE_DIR in value or value.startswith("'{"):
+            (plain[name],) = shlex.split(
+                value.replace(DRAFT_MODEL, DRAFTER).replace(CACHE_DIR, CACHE_FOLDER)
+            )
     return plain

@@ -67,6 +67,7 @@ class LaunchCommand:
 
 MODEL = ShellText('"${MODEL:?set it to the path or Hugging Face id of the weights}"')
 DRAFT_MODEL = "${DRAFT_MODEL:?set it to the path or Hugging Face id of the drafter}"
+CACHE_DIR = "${CACHE_DIR:?set it to a folder for the prefix cache, on the shared storage}"
 HEAD = ShellText('"${HEAD:?set it to the address of node 0}"')
 ADDRESS = ShellText('"${ADDRESS:?set it to the address at which other nodes reach this one}"')
 NODE_RANK = ShellText('"${NODE_RANK:?set it to the number of this node, from 0}"')

@@ -9,7 +9,7 @@ import numpy as np
 
 from fabricopt.checkpoints.lookup import catalog_hub_ids
 from fabricopt.errors import InputError
-from fabricopt.exports.launch.command import DRAFT_MODEL, MODEL, LaunchCommand, PoolJob, ShellText
+from fabricopt.exports.launch.command import MODEL, LaunchCommand, PoolJob, ShellText
 from fabricopt.exports.launch.transport import ucx_environment
 from fabricopt_models.arrays import ceil_div
 from fabricopt_models.serving.chunks import pass_tokens
@@ -169,6 +169,17 @@ class ServingReplica:
                 "storage.kv_cache_hit_rate and solve again."
             )
 
+    def note_offload(self, command: LaunchCommand) -> None:
+        offload = self.pool.kv_offload
+        assert offload
+        node_gb = offload.host_gb_per_gpu * self.node_share
+        command.notes.append(f"Its prefix cache pins {node_gb:,.0f} GB of a node's memory.")
+        if offload.storage_gb:
+            command.notes.append(
+                "All replicas must share CACHE_DIR. Remove its least recently used files beyond "
+                f"{offload.storage_gb / 1000:,.0f} TB."
+            )
+
     def set_ucx(self, command: LaunchCommand) -> None:
         """Configure UCX, through which NIXL moves the KV cache."""
         command.environment.update(ucx_environment(self.job.design))
@@ -195,9 +206,9 @@ class ServingReplica:
         return self.port(first, "HEAD_GPU")
 
 
-def json_with_drafter(config: dict[str, object]) -> ShellText:
-    """One word of JSON, in which the shell fills in `DRAFT_MODEL`."""
-    before, found, after = json.dumps(config).partition(DRAFT_MODEL)
+def json_with(variable: str, config: dict[str, object]) -> ShellText:
+    """One word of JSON, in which the shell fills in this variable."""
+    before, found, after = json.dumps(config).partition(variable)
     return ShellText(f"'{before}'\"{found}\"'{after}'" if found else f"'{before}'")
 
 

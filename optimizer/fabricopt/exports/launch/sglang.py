@@ -3,6 +3,7 @@
 import math
 
 from fabricopt.exports.launch.command import (
+    CACHE_DIR,
     DRAFT_MODEL,
     HEAD,
     NODE_RANK,
@@ -41,6 +42,8 @@ def sglang(replica: ServingReplica) -> LaunchCommand:
     command.add("--mem-fraction-static", _static_fraction(replica))
     _weights(command, replica)
     _cache(command, replica)
+    if replica.pool.kv_offload:
+        _offloading(command, replica)
     if replica.drafts:
         _speculation(command, replica)
     if replica.role != "colocated":
@@ -105,6 +108,19 @@ def _cache(command: LaunchCommand, replica: ServingReplica) -> None:
         command.add("--swa-full-tokens-ratio", _window_share(replica))
     if replica.role == "decode" and (llm.recurrent or llm.compressed):
         command.add("--disaggregation-decode-extra-slots", 0)
+
+
+def _offloading(command: LaunchCommand, replica: ServingReplica) -> None:
+    """As a ratio, since it takes no size in bytes for a model with compressed attention."""
+    offload = replica.pool.kv_offload
+    assert offload
+    replica.note_offload(command)
+    command.add("--enable-hierarchical-cache")
+    ratio = offload.host_gb_per_gpu * 1e9 / replica.cache_bytes
+    command.add("--hicache-ratio", math.floor(ratio * 100) / 100)
+    if offload.storage_gb:
+        command.add("--hicache-storage-backend", "file")
+        command.environment["SGLANG_HICACHE_FILE_BACKEND_STORAGE_DIR"] = ShellText(f'"{CACHE_DIR}"')
 
 
 def _window_share(replica: ServingReplica) -> float:

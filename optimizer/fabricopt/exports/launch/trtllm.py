@@ -1,7 +1,7 @@
 """One replica under TensorRT-LLM's `trtllm-serve`."""
 
 from fabricopt.exports.launch.command import DRAFT_MODEL, LaunchCommand, ShellText
-from fabricopt.exports.launch.serving import ServingReplica, json_with_drafter
+from fabricopt.exports.launch.serving import ServingReplica, json_with
 
 PORT = 8000
 KV_DTYPES = {"bf16": "auto", "fp8": "fp8", "fp4": "nvfp4"}
@@ -29,11 +29,13 @@ def trtllm(replica: ServingReplica) -> LaunchCommand:
     command.add("--max_seq_len", replica.context_tokens)
     replica.extend_context(command, "TLLM_ALLOW_LONG_MAX_MODEL_LEN")
     replica.note_weights(command, None)
+    if replica.pool.kv_offload:
+        replica.note_offload(command)
     replica.trust_code(command, "--trust_remote_code")
     # JSON is YAML too.
     command.preamble += [
         "config=$(mktemp)",
-        f'echo {json_with_drafter(engine_config(replica))} >"$config"',
+        f'echo {json_with(DRAFT_MODEL, engine_config(replica))} >"$config"',
     ]
     command.add("--config", ShellText('"$config"'))
     if replica.role != "colocated":
@@ -50,6 +52,8 @@ def engine_config(replica: ServingReplica) -> dict[str, object]:
     }
     if replica.llm.recurrent and not replica.keeps_prefixes:
         cache["enable_block_reuse"] = False
+    if offload := replica.pool.kv_offload:
+        cache["host_cache_size"] = round(offload.host_gb_per_gpu * 1e9)
     config: dict[str, object] = {
         "enable_attention_dp": replica.layout.dp > 1,
         "enable_chunked_prefill": True,

@@ -4,12 +4,13 @@ import json
 
 from fabricopt.exports.launch.command import (
     ADDRESS,
+    CACHE_DIR,
     DRAFT_MODEL,
     HEAD,
     NODE_RANK,
     LaunchCommand,
 )
-from fabricopt.exports.launch.serving import FLOAT32_BYTES, ServingReplica, json_with_drafter
+from fabricopt.exports.launch.serving import FLOAT32_BYTES, ServingReplica, json_with
 from fabricopt_models.serving.rules.experts import uses_one_sided
 
 PORT = 8000
@@ -42,9 +43,8 @@ def vllm(replica: ServingReplica) -> LaunchCommand:
         method = "draft_model" if drafter == "standalone" else drafter
         config: dict[str, object] = {"method": method, "num_speculative_tokens": replica.drafts}
         config |= {} if drafter == "mtp" else {"model": DRAFT_MODEL}
-        command.add("--speculative-config", json_with_drafter(config))
-    if replica.role != "colocated":
-        _kv_transfer(command, replica)
+        command.add("--speculative-config", json_with(DRAFT_MODEL, config))
+    _connectors(command, replica)
     if replica.nodes > 1:
         _join_nodes(command, replica)
     replica.serve(command, PORT)
@@ -107,10 +107,34 @@ def _backend(replica: ServingReplica) -> str:
     return "deepep_low_latency" if replica.role == "decode" else "deepep_high_throughput"
 
 
-def _kv_transfer(command: LaunchCommand, replica: ServingReplica) -> None:
-    role = "kv_producer" if replica.role == "prefill" else "kv_consumer"
-    config = {"kv_connector": "NixlConnector", "kv_role": role}
-    command.add("--kv-transfer-config", json.dumps(config))
+def _connectors(command: LaunchCommand, replica: ServingReplica) -> None:
+    """They move the KV cache: to the other pool, and to host memory and storage."""
+    every = [_kv_transfer(command, replica)] if replica.role != "colocated" else []
+    every += [_offloading(command, replica)] if replica.pool.kv_offload else []
+    if len(every) > 1:
+        every = [_connector("MultiConnector", {"connectors": every})]
+    if every:
+        command.add("--kv-transfer-config", json_with(CACHE_DIR, every[0]))
+
+
+def _connector(name: str, extra: dict[str, object]) -> dict[str, object]:
+    return {"kv_connector": name, "kv_role": "kv_both", "kv_connector_extra_config": extra}
+
+
+def _offloading(command: LaunchCommand, replica: ServingReplica) -> dict[str, object]:
+    offload, layout = replica.pool.kv_offload, replica.layout
+    assert offload
+    replica.note_offload(command)
+    command.notes.append("vLLM takes that memory from /dev/shm, which must be as large.")
+    rank_bytes = round(offload.host_gb_per_gpu * 1e9) * layout.tp * layout.pp
+    extra: dict[str, object] = {"cpu_bytes_to_use": rank_bytes}
+    if offload.storage_gb:
+        files = {"type": "fs", "root_dir": CACHE_DIR}
+        extra |= {"spec_name": "TieringOffloadingSpec", "secondary_tiers": [files]}
+    return _connector("OffloadingConnector", extra)
+
+
+def _kv_transfer(command: LaunchCommand, replica: ServingReplica) -> dict[str, object]:
     command.environment["VLLM_NIXL_SIDE_CHANNEL_HOST"] = ADDRESS
     # Each attention rank adds its number to this port.
     command.environment["VLLM_NIXL_SIDE_CHANNEL_PORT"] = replica.head_port(5600)
@@ -119,6 +143,8 @@ def _kv_transfer(command: LaunchCommand, replica: ServingReplica) -> None:
     replica.set_ucx(command)
     if replica.in_one_domain and replica.setting.rack_system:
         command.add("--enable-cumem-allocator")  # only such memory is shared between hosts
+    role = "kv_producer" if replica.role == "prefill" else "kv_consumer"
+    return {"kv_connector": "NixlConnector", "kv_role": role}
 
 
 def _join_nodes(command: LaunchCommand, replica: ServingReplica) -> None:
