@@ -58,8 +58,10 @@ def test_a_full_batch_runs_as_the_model_says(keys, role, layout, batch):
     end_s = np.nanmax(outcome.arrival_s)
     sample = sample_of(deployment, outcome, (end_s / 4, end_s))
     timing = replica_of(job, links, [layout], role).timing(np.array([float(batch)]))
-    assert sample.tpot_s.mean() == pytest.approx(timing.tpot_s[0], rel=0.07)
-    assert sample.tokens_per_s == pytest.approx(timing.tokens_per_s[0], rel=0.07)
+    # In measured runs, attention ranks prefill together more often than chance has them do.
+    slower = 0.1 if role == "colocated" and layout.dp > 1 else 0.07
+    assert 0.93 < sample.tpot_s.mean() / timing.tpot_s[0] < 1 + slower
+    assert 1 - slower < sample.tokens_per_s / timing.tokens_per_s[0] < 1.07
 
 
 @pytest.mark.parametrize("tokens", [300, 2000, 16_000])

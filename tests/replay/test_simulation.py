@@ -190,6 +190,15 @@ def test_a_part_of_large_pools_stands_for_the_whole():
     assert part.held[0] == pytest.approx(whole.held[0], rel=0.1)
 
 
+@pytest.mark.parametrize(("load", "overloaded"), [(0.95, False), (1.05, True)])
+def test_a_discounted_pool_carries_only_what_is_counted_on(load, overloaded):
+    pool = Pool(replicas=3, discount=0.4, batch=10, step_s=lambda *_: 0.01)
+    rate = load * 3 * 0.6 * 10
+    sample = replay_steady(Deployment(front=pool), StatedTraffic.fixed(1, 101), rate, 6000)
+    assert sample.is_overloaded == overloaded
+    assert sample.requests_per_s == pytest.approx(rate, rel=0.02)
+
+
 @pytest.mark.parametrize("count", [3, 20])
 def test_the_router_finds_the_least_load(count):
     loads, plain, rng = Loads(count), np.zeros(count), np.random.default_rng(0)

@@ -33,13 +33,13 @@ def solve(changes=None, **options):
     return fabricopt.solve(fabricopt.load(SMALL, changes), **{"top": 0} | options)
 
 
-def test_a_design_shows_its_replay(tmp_path):
+def test_a_design_shows_its_replay(tmp_path, short_replays):
     design = solve()
     performance, rows = design.performance, {each.name: each for each in design.constraints}
     assert design.status == "optimal"
     assert performance.ttft_ms < performance.ttft_p99_ms == rows["ttft_p99"].value <= 1000
     assert rows["tpot_p90"].value <= min(20, performance.tpot_p99_ms)
-    assert 0 < performance.cache.hit_rate == performance.cache.tiers[0].hit_share <= 0.5
+    assert 0 < performance.cache.tiers[0].hit_share <= performance.cache.hit_rate <= 0.5
     assert design.pools[0].mean_concurrency < design.pools[0].concurrency
     assert "Replay " in answer(design)
     (file := tmp_path / "design.json").write_text(json.dumps(design.to_dict()))

@@ -56,9 +56,9 @@ def test_the_path_is_relative_to_the_instance_and_is_read_once(path):
     assert changed.workload.traffic == instance.workload.traffic
 
 
-def test_a_saved_design_needs_no_file(path, tmp_path):
+def test_a_saved_design_needs_no_file(path, tmp_path, short_replays):
     whole, instance = read_trace(path).requests, load(trace=path, layout={"tp": 1})
-    design = fabricopt.solve(instance)
+    design = fabricopt.solve(instance, top=0)
     path.unlink()
     (saved := tmp_path / "design.json").write_text(json.dumps(design.to_dict()))
     assert "private" not in saved.read_text()

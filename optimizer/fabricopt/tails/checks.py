@@ -27,6 +27,7 @@ FLEET_MARGIN, CLOSE_IN_FLEET = 0.04, (1.03, 1.2)
 BURSTY = 20  # times the variance of Poisson arrivals, over a minute: then seeds differ widely
 SEEDS, BURSTY_SEEDS = (1,), tuple(range(1, 11))
 LEAST_TIGHTENING = 1.02
+MORE_STORAGE = 1.15  # than a replay read, since full storage has turned some restores away
 RESIZED = 1.5  # a pool that differs by this factor from the one that was measured is a new one
 LIKELY_FACTORS = 0.3, 1.5  # beyond these, a correction says little about other layouts
 
@@ -56,10 +57,13 @@ class Measurer:
         sizes = peak.pools[-1].pool.replicas, self._measured.get(layouts, 0)
         if max(sizes) < RESIZED * min(sizes):
             return None
-        self._measured[layouts] = sizes[0]
+        peak = peak.unhindered()
         close = CLOSE_IN_FLEET if peak.problem.is_fleet else CLOSE
         low, high = (share * peak.full_per_s for share in close)
         known = [peak.replay(max(low, peak.promised_per_s), SEARCH_REQUESTS, SEEDS[0])]
+        if more := _with_more_storage(peak, known[0]):
+            return more
+        self._measured[layouts] = sizes[0]
         if known[0].slo_met:
             if high > peak.ceiling_per_s:
                 return None
@@ -71,6 +75,18 @@ class Measurer:
             workload, peak.groups, rate, seed=SEEDS[0], known=known, precision=PRECISION
         )
         return _corrected(peak, trials, only_down=False)
+
+
+def _with_more_storage(running: Running, replay: WorkloadReplay) -> Corrections | None:
+    """Where a miss read clearly more from storage than that was built for. GPUs would cost far more."""
+    before = running.job.corrections
+    read = sum(each.hit_share for each in replay.cache.tiers if each.name == "storage")
+    if replay.slo_met or not (before and before.stored):
+        return None
+    if read <= before.stored.hit_share * MORE_STORAGE:
+        return None
+    share = min(read * MORE_STORAGE, running.job.workload.traffic.prefix_reuse)
+    return replace(before, stored=before.stored._replace(hit_share=share))
 
 
 def checked(periods: Sequence[Running]) -> Passed | Corrections:

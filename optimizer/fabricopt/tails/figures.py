@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from fabricopt.design import Design
 from fabricopt.design.proof import Constraint, EvenChance
 from fabricopt.fleet.figures import worst_of
-from fabricopt.fleet.result import Performance
+from fabricopt.fleet.result import Cache, Performance
 from fabricopt.tails.checks import BURSTY_SEEDS, Passed, is_bursty
 from fabricopt.tails.result import Replayed, Tails
 from fabricopt.tails.search import Found
@@ -15,7 +15,7 @@ BINDING_SHARE = 0.9  # of a bound. A tail rises too steeply with the load to be 
 
 
 def with_replays(design: Design, found: Found, for_the_mean: EvenChance | None) -> Design:
-    """Every latency of a workload that was replayed is the replay's."""
+    """The latencies and cache hits of a workload that was replayed are the replay's."""
     if not (passed := {each.replay.name: each for each in found.passed}):
         return design
     assert design.performance
@@ -63,7 +63,17 @@ def _measured(performance: Performance, passed: Passed) -> Performance:
         ttft_p99_ms=ttft.p99,
         tpot_p99_ms=tpot.p99,
         percentiles_ms=percentiles,
+        cache=performance.cache and _hits(performance.cache, passed),
     )
+
+
+def _hits(cache: Cache, passed: Passed) -> Cache:
+    """Luck can give one replay more hits than the traffic has."""
+    job, found = passed.running.job, {x.name: x.hit_share for x in passed.replay.cache.tiers}
+    shares, given = [found.get(each.name, 0.0) for each in cache.tiers], job.service.prefix_hit_rate
+    scale = min(job.workload.traffic.prefix_reuse * (1 - given) / (sum(shares) or 1), 1 - 1e-12)
+    tiers = [replace(x, hit_share=n * scale) for x, n in zip(cache.tiers, shares, strict=True)]
+    return Cache(hit_rate=given + sum(each.hit_share for each in tiers), tiers=tiers)
 
 
 def _constraints(passed: Passed, is_one_of_several: bool) -> Iterator[Constraint]:

@@ -7,6 +7,7 @@ from fabricopt.design.assembly import in_brief
 from fabricopt.design.proof import EvenChance
 from fabricopt.instance.instance import Instance
 from fabricopt.problem import Problem
+from fabricopt.serving.corrections import Corrections
 from fabricopt.serving.workload import Serving
 from fabricopt.tails.search import Solve
 
@@ -21,7 +22,8 @@ def for_the_mean(
         return None
     clock.report("Looking for what the tail costs")
     weights = problem.changed().known_references  # of workloads that take turns
-    plain = replace(instance.changed(keys), corrections={}, references=weights)
+    kept = {name: Corrections(x.size, x.stored) for name, x in instance.corrections.items()}
+    plain = replace(instance.changed(keys), corrections=kept, references=weights)
     found = Solve(gap, Clock(clock.left_s, None), confirms=False).passing(plain)
     best = None if clock.stopped() else found.result.best
     return in_brief(found.menu.problem, best) if best else None

@@ -45,6 +45,17 @@ class Running:
     def full_per_s(self) -> float:
         return min(each.corrected for each in self.pools)
 
+    def unhindered(self) -> "Running":
+        """With storage for all that its GPUs can carry. A cluster buys it only for its load."""
+
+        def at_capacity(each: Deployment) -> Deployment:
+            links = self.problem.links(each.cluster.server, each.cluster.profile)
+            return each._replace(tokens_per_s=self.job.tokens_per_s(links, each.pools, 0.0))
+
+        if not (self.job.offload and self.job.offload.storage_share):
+            return self
+        return replace(self, deployments=tuple(map(at_capacity, self.deployments)), _replays={})
+
     def is_no_harder_than(self, other: "Running") -> bool:
         """Whether all its pools are among the other's, and no busier than they are when that runs
         at its promise. A pool that is much smaller would queue worse."""

@@ -18,7 +18,7 @@ from fabricopt.serving.demand import with_pool_sizes
 from fabricopt.serving.job import ServingJob
 from fabricopt.tails.checks import Measurer, Passed, checked
 from fabricopt.tails.running import Running, periods_of
-from fabricopt.tails.storage import StorageChoice
+from fabricopt.tails.storage import StorageChoice, corrected_like
 
 MEASURING_SEARCHES = 3  # after those, a capacity is only ever lowered
 MOST_SEARCHES = 12
@@ -61,25 +61,28 @@ class Solve:
             return self._search(instance, self.gap)
         self.clock.report("Sizing the replicas for their queues")
         choice = StorageChoice(instance)
+        is_rough = instance.is_fleet and self.measures and self.gap < ROUGH_GAP
+        first = stored = self._with_storage(choice, instance, ROUGH_GAP if is_rough else self.gap)
+        options, is_proved = [stored.instance, *choice.with_less(stored.instance)], True
+        for other in options[1:]:
+            found = self._search(other, self.gap, to_beat=first.score)
+            first, is_proved = _better(first, found), is_proved and found.result.finished
+        best = self._corrected(first, is_rough=is_rough and first is stored)
+        for other in options if best.instance is not first.instance else ():
+            if other is not first.instance:  # the replays may have cost the first its lead
+                found = self._search(corrected_like(other, best.instance), self.gap, best.score)
+                is_proved = is_proved and found.result.finished
+                best = _better(best, self._corrected(found, is_rough=False))
+        return best if is_proved else best.with_no_proof()
+
+    def _with_storage(self, choice: StorageChoice, instance: Instance, gap: float) -> Found:
         with until(self.clock.stopped):
             instance = choice.first()
-        is_rough = instance.is_fleet and self.measures and self.gap < ROUGH_GAP
-        gap = ROUGH_GAP if is_rough else self.gap
-        found = self._search(instance, gap)
+        found, resized = self._search(instance, gap), None
         if (plan := found.result.best) and found.result.finished:
-            with until(lambda: False):
+            with until(self.clock.stopped):
                 resized = choice.after(instance, found.menu.problem, plan)
-            if resized:
-                found = max(found, self._search(resized, gap), key=lambda each: each.score)
-        best = self._corrected(found, is_rough=is_rough)
-        for other in choice.with_less(best.instance):
-            found = self._search(other, self.gap, to_beat=best.score)
-            if found.result.best:
-                found = self._corrected(found, is_rough=False)
-            best = max(best, found, key=lambda each: each.score)
-            if not (found.result.finished or found.gave_up):
-                return best.with_no_proof()
-        return best
+        return _better(found, self._search(resized, gap)) if resized else found
 
     def _search(self, instance: Instance, gap: float, to_beat: float = -math.inf) -> Found:
         """For the capacities as they stand."""
@@ -145,6 +148,10 @@ class Solve:
                 else:
                     changes[name] = found
         return tuple(passed), changes
+
+
+def _better(one: Found, other: Found) -> Found:
+    return other if other.score > one.score else one
 
 
 def _running(problem: Problem, plan: Plan) -> dict[str, list[Running]]:

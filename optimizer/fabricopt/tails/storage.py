@@ -85,6 +85,16 @@ class StorageChoice:
                 yield _storing(searched, dict.fromkeys(without, StoredCache()))
 
 
+def corrected_like(instance: Instance, replayed: Instance) -> Instance:
+    """With what replays have shown of those workloads that have storage in both, or in neither."""
+    alike = {
+        name: each
+        for name, each in replayed.corrections.items()
+        if bool(_share(instance, name)) == bool(_share(replayed, name))
+    }
+    return replace(instance, corrections={**instance.corrections, **alike})
+
+
 def _is_pinned(job: ServingJob) -> bool:
     return job.workload.kv_offload == ("storage",)
 

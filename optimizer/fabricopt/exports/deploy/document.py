@@ -14,6 +14,7 @@ BLANKS = {
     "FILL_IN_IMAGE": "the container image",
     "FILL_IN_MODEL": "the path of the weights",
     "FILL_IN_DRAFT_MODEL": "the drafter's Hugging Face id, or its path in the container",
+    "FILL_IN_CACHE_DIR": "a folder in the container, on storage that all replicas share",
     "FILL_IN_ACCOUNT": "your Slurm account",
     "FILL_IN_PARTITION": "the Slurm partition of these servers",
     "FILL_IN_VOLUME_CLAIM": "a ReadWriteMany claim for the weights, which is mounted at /models",
