@@ -1,4 +1,4 @@
-"""Refit the training constants, and rewrite the tables of docs/training.md.
+"""Refit the training constants, and rewrite the tables of docs/accuracy.md.
 
 `scripts/accuracy` calls this. Run alone, it keeps the shipped constants of the collectives.
 """
@@ -229,11 +229,11 @@ def refit_training(data: Path, collectives_fit: Calibration) -> None:
     shipped.cache_clear()  # the spreads are to come from the new files
     published_runs.cache_clear()
 
-    held_out, page = relative_errors(runs, result.held_out), ROOT / "docs/training.md"
+    held_out, page = relative_errors(runs, result.held_out), ROOT / "docs/accuracy.md"
     tables = blocks(rows, runs, held_out, unseen)
     for name, block in (tables | {"winners": winners(rows, runs)}).items():
         print(block, end="\n\n")
-        page.write_text(filled(page.read_text("utf-8"), name, block), "utf-8")
+        page.write_text(filled(page.read_text("utf-8"), f"training_{name}", block), "utf-8")
 
 
 if __name__ == "__main__":

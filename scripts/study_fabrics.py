@@ -239,21 +239,18 @@ def published(path: Path) -> str:
         sources = list(csv.DictReader(file))
     if len(sources) != len(ROWS):
         sys.exit(f"{path}: it has {len(sources)} rows, not {len(ROWS)}. Update {__file__}.")
-    rows, others = [], []
+    rows = []
     for source, (name, state) in zip(sources, ROWS, strict=True):
+        if isinstance(state, str):  # the reason why the model cannot state this comparison
+            continue
         measured = figure(source["other_value"]) / figure(source["baseline_value"])
-        cells = [f"[{name}]({source['source_url']})", change(measured, 1)]
-        if isinstance(state, str):
-            others.append([cells[0], state, cells[1]])
-        else:
-            stated = state()
-            rows.append([*cells, change(stated, 1), verdict(measured, stated)])
+        link, stated = f"[{name}]({source['source_url']})", state()
+        rows.append([link, change(measured, 1), change(stated, 1), verdict(measured, stated)])
     agree, near = (sum(row[-1] == x for row in rows) for x in ("agrees", "direction only"))
     return "\n\n".join(
         [
             f"Of {len(rows)} comparisons, {agree} agree, {near} have only the right direction, "
             f"and {len(rows) - agree - near} are missed.",
             table(["Change", "Published", "fabricopt", "Verdict"], rows),
-            table(["Not stated", "Why", "Published"], others, labels=2),
         ]
     )

@@ -1,4 +1,4 @@
-"""Past each limit of docs/limits.md comes one message, under a cap on memory."""
+"""Past each limit of docs/commands.md comes one message, under a cap on memory."""
 
 import json
 import subprocess

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fabricopt_models.hardware.parts import Connector, Copper, Fibre, Part, Transceiver
 
-# The usual reach of lanes this fast or faster. copper.toml and docs/plant.md give the sources.
+# The usual reach of lanes this fast or faster. copper.toml and docs/network.md give the sources.
 FAST_LANE_GBPS = 100
 PASSIVE_STRAIGHT_M, PASSIVE_SPLITTER_M, ACTIVE_M, MULTIMODE_M = 2, 3, 5, 50
 

@@ -33,8 +33,8 @@ class Size(Section):
         "output or trained tokens/s, at least; tokens beyond it count for nothing", key="demand"
     )
     confidence: Annotated[float | None, amount(q.CONFIDENCE)] = setting(
-        "the [chance](confidence.md) that each demand, load and training deadline is met, given "
-        "the model's error; up to 99.9%",
+        "the [chance](performance.md#ranges-and-confidence) that each demand, load and training "
+        "deadline is met, given the model's error; up to 99.9%",
         unset="50%, which buys no margin",
         example="90%",
     )

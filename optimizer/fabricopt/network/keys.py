@@ -81,7 +81,7 @@ def _read_media(value: Any) -> str | None:
 
 Copies = Annotated[tuple[int, ...] | None, choice(q.COUNT.within(1, 1024))]
 Share = Annotated[float | None, amount(q.SHARE.within(0.01, 1))]
-_MODELLED = "from the [load on the links](congestion.md)"
+_MODELLED = "from the [load on the links](performance.md#congestion)"
 
 
 class LoadBalancingKeys(Section):
@@ -97,7 +97,7 @@ class LoadBalancingKeys(Section):
 
 class NetworkKeys(Section):
     rules: Annotated[RuleSet | None, word(*get_args(RuleSet))] = setting(
-        "the [rules](rules.md) that the design must pass",
+        "the [rules](network.md#rules) that the design must pass",
         unset="`production` with a workload, and `free` for a network alone",
     )
     waive: Annotated[tuple[Rule, ...] | None, _read_waive] = setting(
@@ -108,15 +108,14 @@ class NetworkKeys(Section):
         "`hyperx` or `polarfly`",
         key="topology",
         unset="a Clos family whose rails are joined, or `none` where that is better; "
-        "see [what is left open](topologies.md#when-topology-is-left-out)",
+        "see [what is left open](network.md#when-topology-is-left-out)",
     )
     protocols: Annotated[tuple[Protocol, ...] | None, choice(read_protocol)] = setting(
         "protocol of the GPU fabric", key="protocol", unset="both"
     )
     switch: Ids = setting("switches to pick from", unset="every switch on offer")
     spine_switch: Ids = setting(
-        "switches to pick from for [the tiers above the leaves]"
-        "(topologies.md#another-switch-above-the-leaves)",
+        "switches to pick from for [the tiers above the leaves](network.md#topologies)",
         unset="the leaves' model",
     )
     link_gbps: Speeds = setting("speed of one server-to-leaf link", key="link_speed")
@@ -124,7 +123,7 @@ class NetworkKeys(Section):
     media: Annotated[Literal["optical", "pluggable", "copper"] | None, _read_media] = setting(
         "`optical` leaves out copper cables, and `pluggable` active optical ones too, as patch "
         "panels need; `copper` is `any`, with a small network alone "
-        "[racked for copper](plant.md#copper-between-switches)",
+        "[racked for copper](network.md#cables)",
         unset="`any`, the cheapest that reaches",
     )
     planes: Copies = setting("independent copies of the fabric", example=2)
@@ -148,11 +147,11 @@ class NetworkKeys(Section):
     )
     survive: Annotated[Literal["spine", "leaf", "server"] | None, _read_failure] = setting(
         "the SLOs and the demand still hold with one such switch down, or with [one server or "
-        "tray](server-loss.md) down",
+        "tray](network.md#failures) down",
         unset="none",
     )
     routing: Annotated[tuple[Routing, ...] | None, choice(read_routing)] = setting(
-        "how traffic is [spread over parallel paths](topologies.md#routing)",
+        "how traffic is [spread over parallel paths](network.md#routing)",
         unset="the best that the switch and the NIC both support",
     )
     queue_pairs: Annotated[int, amount(q.COUNT.within(1, 128))] = setting(

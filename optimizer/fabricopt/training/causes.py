@@ -36,7 +36,7 @@ def training_cause(
         return (
             f"No layout of these degrees can launch on {sizes[server]:,} GPUs or fewer: the batch "
             "must divide by dp x micro_batch, the sequence by 2 x cp, and the GPUs by "
-            "ep x es x pp. docs/training.md has every rule, and the limits of the search."
+            "ep x es x pp. docs/engines.md has the rules, and docs/formulation.md the search."
         )
     state_gb = run.checkpoint_bytes / 1e9
     return (

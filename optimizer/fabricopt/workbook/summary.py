@@ -1,4 +1,4 @@
-"""The cost figures as formulas over the parts and the assumptions. docs/money.md states them."""
+"""The cost figures as formulas over the parts and the assumptions. docs/prices.md has them."""
 
 from fabricopt.design import Design
 from fabricopt.design.groups import runs_side_by_side
