@@ -30,7 +30,7 @@ def solve(overrides):
 def test_designs_that_are_alike_share_the_models_error():
     layout = {"prefill": {"tp": 2}, "decode": {"tp": 4}}
     workload = CHAT | {"disaggregated": True, "layout": layout}
-    _, design, menu, best, _ = solved(fabricopt.load(CLUSTER, {"workload": workload}), top=0)
+    _, design, menu, best, *_ = solved(fabricopt.load(CLUSTER, {"workload": workload}), top=0)
     rates = design.performance.tokens_per_s * draw_speed(menu.problem, best, 10_000, seed=0)
     ends = np.percentile(rates, [10, 90])
     assert design.performance.tokens_per_s_range == pytest.approx(ends, rel=0.02)
