@@ -9,6 +9,7 @@ import pytest
 import fabricopt
 from fabricopt.analysis.report_data import KEYS, report_data
 from fabricopt.clock import Clock
+from fabricopt.fleet.result import Performance
 from fabricopt.report import report_html
 from fabricopt.report.clos_diagram import SWITCH_PX, clos_diagram
 from fabricopt.report.replica_diagram import ReplicaDiagram
@@ -29,6 +30,13 @@ def test_each_rival_is_what_a_pinned_solve_finds():
         assert rival.ruled_out == (
             value not in ("clos", "rail-optimized", "infiniband", "ethernet")
         )
+
+
+def test_a_wide_range_does_not_make_a_clear_lead_too_close_to_call(monkeypatch):
+    monkeypatch.setattr(Performance, "throughput_error", 0.99)
+    monkeypatch.setattr("fabricopt.fleet.result.CLEAR_LEAD", 0)
+    rivals = report_data(solved(instance("serving"), top=0), 0.001, Clock(None, None)).rivals
+    assert [each.best.too_close_to_call for each in rivals if each.best].count(False) == len(rivals)
 
 
 def test_with_no_time_nothing_is_called_proved():
