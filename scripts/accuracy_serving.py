@@ -1,12 +1,11 @@
 """Refit the serving constants, and cross-validate them in three ways."""
 
 import csv
-import json
 import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
@@ -19,6 +18,7 @@ from fabricopt.calibration.rows import read_entries
 from fabricopt.calibration.serving import KIND
 from fabricopt.calibration.serving.classes import UNSEEN, unseen_setups_of
 from fabricopt.calibration.serving.runs import RATE, MeasuredPool, ServingMeasurement
+from fabricopt.fleet.published import file_text
 from fabricopt.grouping import grouped
 from fabricopt.serving.nearest import PublishedRun
 from fabricopt_models.arrays import Bools, Floats
@@ -212,7 +212,7 @@ def digest(study: Study) -> str:
     for _, keys in grouped(sorted(best), lambda key: key[:-1]):
         rates = [best[key].tokens_per_s_per_gpu for key in keys]
         kept += [best[key] for n, key in enumerate(keys) if rates[n] == max(rates[: n + 1])]
-    return "[\n" + ",\n".join(json.dumps(asdict(each)) for each in kept) + "\n]\n"
+    return file_text(kept)
 
 
 def _band(run: PublishedRun) -> int:

@@ -8,9 +8,8 @@ import csv
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from statistics import NormalDist
 
 import numpy as np
 from study_tables import filled, table, tokens_per_s
@@ -21,7 +20,9 @@ from fabricopt.calibration.fitting import FROM_GUESS, fit, fit_to_some
 from fabricopt.calibration.kind import relative_errors
 from fabricopt.calibration.rows import read_entries
 from fabricopt.calibration.training import KIND, RECENT_YEAR, UNSEEN, TrainingMeasurement
+from fabricopt.chance import RANGE_DEVIATIONS
 from fabricopt.checkpoints.lookup import catalog_llms
+from fabricopt.fleet.published import file_text
 from fabricopt.training.accuracy import spread_of
 from fabricopt.training.nearest import PublishedRun, published_runs
 from fabricopt_models.arrays import Bools, Floats, ceil_div
@@ -32,7 +33,6 @@ ROOT = Path(__file__).resolve().parents[1]
 RATE = "tokens_per_s_per_gpu"
 # The digest has sequences from the first of these lengths, and separately from the second.
 SHORTEST, LONG = 2048, 32_768
-DEVIATIONS = NormalDist().inv_cdf(0.9)
 
 Row = Mapping[str, str]
 Runs = Sequence[TrainingMeasurement]
@@ -83,7 +83,7 @@ def spreads(runs: Runs, *, new_model: bool) -> Floats:
 
 
 def inside_range(errors: Floats, spread: Floats) -> Bools:
-    return np.less_equal(np.abs(np.log1p(errors)), DEVIATIONS * spread)
+    return np.less_equal(np.abs(np.log1p(errors)), RANGE_DEVIATIONS * spread)
 
 
 def digest(rows: Sequence[Row], runs: Runs) -> list[PublishedRun]:
@@ -196,7 +196,7 @@ def blocks(rows: Sequence[Row], runs: Runs, held_out: Floats, unseen: Floats) ->
     ranges = [
         (
             *(title, how, chosen.sum(), f"{inside_range(errors, spread)[chosen].mean():.1%}"),
-            f"{np.median(np.exp(2 * DEVIATIONS * spread[chosen])):.2f}",
+            f"{np.median(np.exp(2 * RANGE_DEVIATIONS * spread[chosen])):.2f}",
         )
         for title, how, errors, spread, chosen in (
             ("Dense", "model and GPU", held_out, known, dense),
@@ -224,8 +224,7 @@ def refit_training(data: Path, collectives_fit: Calibration) -> None:
     fitted = ROOT / "instances/fitted"
     section = json.dumps(calibration.section("training"), indent=1)
     (fitted / "training.json").write_text(f"{section}\n", "utf-8")
-    lines = ",\n".join(json.dumps(asdict(each)) for each in digest(rows, runs))
-    (fitted / "training_runs.json").write_text(f"[\n{lines}\n]\n", "utf-8")
+    (fitted / "training_runs.json").write_text(file_text(digest(rows, runs)), "utf-8")
     shipped.cache_clear()  # the spreads are to come from the new files
     published_runs.cache_clear()
 

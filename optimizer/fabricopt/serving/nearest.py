@@ -1,12 +1,11 @@
 """The published serving run that is most like a design's."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 from math import log2
 
+from fabricopt.fleet.published import nearest, read
 from fabricopt.fleet.result import NearestRun
 from fabricopt.serving.running import RunningPool
 from fabricopt_models.serving.precedent import generation_of, kind_of
@@ -29,8 +28,7 @@ class PublishedRun(NearestRun):
 
 @cache
 def published_runs() -> list[PublishedRun]:
-    path = files("fabricopt.instances") / "fitted" / "serving_runs.json"
-    return [PublishedRun(**each) for each in json.loads(path.read_bytes())]
+    return read("serving", PublishedRun)
 
 
 def nearest_serving_run(service: Service, pools: Sequence[RunningPool]) -> NearestRun:
@@ -57,5 +55,4 @@ def nearest_serving_run(service: Service, pools: Sequence[RunningPool]) -> Neare
             + abs(log2(other.tpot_ms / tpot_ms))
         )
 
-    found = min(published_runs(), key=distance)
-    return NearestRun(**{each.name: getattr(found, each.name) for each in fields(NearestRun)})
+    return nearest(published_runs(), distance)

@@ -78,7 +78,7 @@ class Measurer:
 
 
 def _with_more_storage(running: Running, replay: WorkloadReplay) -> Corrections | None:
-    """Where a miss read clearly more from storage than that was built for. GPUs would cost far more."""
+    """Where a miss read more from storage than that was built for. GPUs would cost far more."""
     before = running.job.corrections
     read = sum(each.hit_share for each in replay.cache.tiers if each.name == "storage")
     if replay.slo_met or not (before and before.stored):

@@ -1,11 +1,10 @@
 """The published training run that is most like a design's."""
 
-import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 from math import log2
 
+from fabricopt.fleet.published import nearest, read
 from fabricopt.fleet.result import NearestRun
 from fabricopt_models.hardware.parts import Server
 from fabricopt_models.training.run import TrainingRun
@@ -26,8 +25,7 @@ class PublishedRun(NearestRun):
 
 @cache
 def published_runs() -> list[PublishedRun]:
-    path = files("fabricopt.instances") / "fitted" / "training_runs.json"
-    return [PublishedRun(**each) for each in json.loads(path.read_bytes())]
+    return read("training", PublishedRun)
 
 
 def nearest_training_run(run: TrainingRun, server: Server, gpus: int) -> NearestRun:
@@ -48,5 +46,4 @@ def nearest_training_run(run: TrainingRun, server: Server, gpus: int) -> Nearest
             - 0.3 * other.year
         )
 
-    found = min(published_runs(), key=distance)
-    return NearestRun(**{each.name: getattr(found, each.name) for each in fields(NearestRun)})
+    return nearest(published_runs(), distance)
