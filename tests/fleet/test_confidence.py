@@ -89,7 +89,7 @@ def test_the_figures_stay_the_estimate():
 def test_the_range_holds_8_draws_in_10_when_the_slower_pool_sets_the_rate():
     keys = SERVING | {"size": {"gpus": 32}, "objective": "max-throughput"}
     instance = fabricopt.load(keys, {"workload.disaggregated": True, "workload.layout.tp": 2})
-    _, design, menu, plan, _ = solved(instance, top=0)
+    _, design, menu, plan, *_ = solved(instance, top=0)
     links, draws = menu.problem.links(plan.cluster.server, plan.cluster.profile), _draws()
     prefill, decode = (
         pool_tokens_per_s(menu.problem.jobs[0], links, x) * np.exp(SPREADS[x.role] * draws)
