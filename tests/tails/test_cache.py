@@ -52,12 +52,14 @@ def design():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(checks, "REQUESTS", 4000)
         patch.setattr(checks, "SEARCH_REQUESTS", 4000)
+        patch.setattr(checks, "PRECISION", 0.15)
         return fabricopt.solve(fabricopt.load(AGENTS), top=0)
 
 
 def test_each_tier_hits_what_a_replay_finds_in_it():
+    fabric = {"topology": "clos", "switch": "qm9700", "link_speed": "400G", "tiers": 2}
     pools = {"prefill": {"tp": 2, "pp": 1}, "decode": {"tp": 8, "pp": 1}}
-    keys = {"workload.disaggregated": True, "workload.layout": pools, "network.topology": "clos"}
+    keys = {"workload.disaggregated": True, "workload.layout": pools, "network": fabric}
     found = NO_REPLAYS.passing(fabricopt.load(AGENTS, keys | {"workload.kv_offload": "storage"}))
     problem, plan = found.menu.problem, found.result.best
     (running,) = periods_of(problem, plan, job := problem.jobs[0])
@@ -69,20 +71,21 @@ def test_each_tier_hits_what_a_replay_finds_in_it():
         assert ours.hit_share == pytest.approx(theirs.hit_share, abs=0.06)
 
 
-def test_a_replay_that_runs_short_of_storage_buys_more(design):
-    cache, by_formula = design.performance.cache, unreplayed()
-    assert cache.hit_rate == pytest.approx(sum(each.hit_share for each in cache.tiers))
-    assert 0.75 < cache.hit_rate <= 0.8
-    assert design.plant.storage_nodes > by_formula.cluster.restore_bytes_per_s / 20e9
-    assert design.compute.servers <= by_formula.cluster.servers + 2
+def test_a_replay_that_runs_short_of_storage_asks_for_more(short_replays):
+    found = NO_REPLAYS.passing(fabricopt.load(AGENTS))
+    problem = found.menu.problem
+    (running,) = periods_of(problem, found.result.best, job := problem.jobs[0])
+    asked = checks.Measurer(buys_storage=True).measured(running)
+    assert asked.stored.hit_share > job.offload.stored.hit_share and not asked.by_layout
 
 
 def test_the_order_has_the_storage_the_links_and_the_memory(design):
-    gpu, host, storage = design.performance.cache.tiers
+    gpu, host, storage = tiers = design.performance.cache.tiers
+    assert 0.75 < sum(x.hit_share for x in tiers) == design.performance.cache.hit_rate <= 0.8
     prompt_bytes = 30_000 * 80 * 2 * 8 * 128  # 80 layers of keys and values, in FP8
     reads, writes = (40 * prompt_bytes * share for share in (storage.hit_share, 0.2))
     nodes, network = design.plant.storage_nodes, design.plant.side_networks[0]
-    assert reads / 20e9 + writes / 10e9 < nodes and storage.gb <= nodes * 300e3 * (1 + 1e-9)
+    assert reads / 20e9 + writes / 10e9 < nodes and storage.gb <= nodes * 300e3
     assert max(reads, writes) < network.storage_gb_s * 1e9 * design.compute.nodes
     assert gpu.gb < host.gb < 2048 * design.compute.nodes
     assert "at least 2,048 GB of memory in each host" in design.bom[0].specification
@@ -149,7 +152,46 @@ def test_restores_that_would_wait_long_are_computed_again(design):
     assert 0 < replay.cache.tiers[-1].hit_share < 1.15 * carried
 
 
-def test_an_engine_that_shares_no_storage_is_refused_for_it():
-    keys = {"workload.kv_offload": "storage", "workload.engine": "trtllm"}
-    with pytest.raises(fabricopt.InputError, match=r"kv_offload.*Use host"):
-        fabricopt.load(AGENTS, keys)
+@pytest.mark.parametrize(
+    ("clash", "cause"),
+    [
+        ({"workload.engine": "trtllm"}, "trtllm shares no cache"),
+        ({"workload.kv_dtype": "fp4", "hardware.server": "hgx-b200"}, "FP4 cache"),
+        ({"workload.model": "qwen3.5-397b-a17b"}, "recurrent layers"),
+        ({"workload.prefix_reuse": None}, "no prefix repeats"),
+        ({"network.side_networks": []}, "no network"),
+    ],
+)
+def test_pinned_storage_that_cannot_be_had_is_refused(clash, cause):
+    with pytest.raises(fabricopt.InputError, match=f"kv_offload: .*{cause}"):
+        fabricopt.load(AGENTS, clash | {"workload.kv_offload": "storage"})
+    problem = NO_REPLAYS.passing(fabricopt.load(AGENTS, clash)).menu.problem
+    assert not problem.restores
+
+
+def test_reuse_that_is_not_counted_is_said_so():
+    notes = fabricopt.load(AGENTS, {"workload.model": "qwen3.5-397b-a17b"}).notes
+    assert any("not counted as hits" in each for each in notes)
+
+
+def test_price_ranges_are_not_called_proved_while_storage_is_a_choice(monkeypatch):
+    monkeypatch.setattr("fabricopt.solving.Solve", lambda *_: NO_REPLAYS)
+    instance = fabricopt.load(AGENTS, {"workload.slo": None})
+    result = fabricopt.sensitivity(instance)
+    assert not any(each.proved for each in result.prices) and "storage" in result.warnings[0]
+    pinned = fabricopt.sensitivity(instance.changed({"workload.kv_offload": "host"}))
+    assert all(each.proved for each in pinned.prices)
+
+
+def test_the_mean_batch_is_that_of_the_replay(design):
+    (served,) = served_by(design, {})
+    replay = replay_load(served.workload, served.groups, served.promised_per_s, count=4000, seed=1)
+    assert design.pools[0].mean_concurrency == pytest.approx(replay.pools[0].mean_requests)
+
+
+@pytest.mark.long
+def test_storage_that_a_replay_asked_for_does_not_rule_out_a_cheaper_design():
+    keys = {"workload.input_tokens": 16_000, "workload.output_tokens": 100}
+    keys |= {"workload.kv_dtype": None, "workload.slo": {"ttft_p99": "5 s"}}
+    keys |= {"workload.requests_per_s": 90, "hardware.server": "gb300-nvl72"}
+    assert fabricopt.solve(fabricopt.load(AGENTS, keys), top=0).compute.servers == 1

@@ -10,9 +10,9 @@ from fabricopt_models.hardware.parts import Server
 from fabricopt_models.serving.layout import Layouts
 from fabricopt_models.serving.service import Service
 
-# Both are estimates. The rest of the memory is the system's and the engine's, and storage that is
-# any busier keeps its restores waiting.
-HOST_CACHE_SHARE, MOST_STORAGE_LOAD = 0.75, 0.7
+# These are estimates. The system and the engine need the rest of the memory, and the models the
+# rest of the storage. Storage that is any busier keeps its restores waiting.
+HOST_CACHE_SHARE, STORAGE_CACHE_SHARE, MOST_STORAGE_LOAD = 0.75, 0.8, 0.7
 
 
 class StoredCache(NamedTuple):
@@ -24,8 +24,8 @@ class StoredCache(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Offload:
-    """Storage is reached through host memory. Each tier keeps a copy of all that those before it
-    have, as under the engines' default policies."""
+    """Storage is reached through host memory. Every prompt is written to every tier,
+    as under the engines' default policies."""
 
     stored: StoredCache
     # The storage that is bought for each byte of the prompts, in bytes that it could read instead.
@@ -36,11 +36,6 @@ class Offload:
     @property
     def storage_share(self) -> float:
         return self.reads + self.writes
-
-
-def can_offload(service: Service) -> bool:
-    """SGLang has no host pool for an FP4 cache, and recurrent layers have no prefix cache."""
-    return service.kv_dtype != "fp4" and not service.llm.recurrent
 
 
 def reaches_host(service: Service, layouts: Layouts) -> Bools:

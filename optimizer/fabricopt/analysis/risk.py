@@ -21,6 +21,7 @@ from fabricopt.instance.instance import Instance
 from fabricopt.instance.quantities import SHARE
 from fabricopt.plan import Plan
 from fabricopt.program.alternatives import alternatives
+from fabricopt.tails.storage import FIXED_STORAGE, is_open
 
 MOST_SAMPLES = 10_000
 ALTERNATIVES = 8  # that the model's error may lift above the best
@@ -79,6 +80,7 @@ def risk(
     ]
     certain = "The storage sets the throughput" if design.pools else "There is no workload"
     warnings = {
+        FIXED_STORAGE: is_open(menu.problem),
         "Time ran out, so designs that win some samples may be missing.": clock.stopped(),
         f"{certain}, so --model-error changes nothing.": model_error and not error,
         f"No design was found within the budget in {(~regrets.has_design).mean():.1%} of the "
@@ -88,7 +90,7 @@ def risk(
         empty,
         designs=sorted(listed, key=lambda each: -each.win_share),
         least_regret=least_regret,
-        proved_samples=0 if error else proved,
+        proved_samples=0 if error or is_open(menu.problem) else proved,
         model_error=error or None,
         turnover_usd=regrets.turnover_usd,
         warnings=[text for text, applies in warnings.items() if applies],

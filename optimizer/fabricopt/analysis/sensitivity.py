@@ -23,6 +23,7 @@ from fabricopt.errors import InputError
 from fabricopt.grouping import grouped
 from fabricopt.instance.instance import Instance
 from fabricopt.solving import Solved
+from fabricopt.tails.storage import FIXED_STORAGE, is_open
 
 UNITS = {ELECTRICITY: "per kWh", FACILITY: "per kW", COLOCATION: "per kW and month"}
 
@@ -96,7 +97,7 @@ def sensitivity_of(answer: Solved, clock: Clock, gap: float = GAP) -> Sensitivit
         requirements=sorted(requirements, key=lambda each: -each.gain),
         rivals=[rival_of(repricer, offer) for offer in places],
         budget_usd=menu.problem.size.budget_usd,
-        warnings=[late] if clock.stopped() else [],
+        warnings=[late] * clock.stopped() + [FIXED_STORAGE] * is_open(menu.problem),
     )
 
 
@@ -138,5 +139,5 @@ def _range(
         below=takeover(repricer, down, places, price_usd),
         above=takeover(repricer, up, places, price_usd) if up else None,
         elasticity=float(base.spent_usd[0, members].sum()) / cost_usd if cost_usd else 0.0,
-        proved=down.proved and (not up or up.proved),
+        proved=down.proved and (not up or up.proved) and not is_open(repricer.problem),
     )

@@ -8,6 +8,7 @@ from typing import Any, get_args
 from fabricopt.fleet.jobs import jobs_of
 from fabricopt.instance.instance import Instance
 from fabricopt.serving.job import ServingJob
+from fabricopt.serving.keys import KV_OFFLOADS
 from fabricopt.serving.layouts import launchable_layouts
 from fabricopt.serving.workload import Serving
 from fabricopt.training.keys import OFFLOADS, OVERLAPS
@@ -35,6 +36,7 @@ def choices_of(workload: Serving | Training) -> dict[str, Values]:
         "dtype": dict.fromkeys([*get_args(Dtype), workload.dtype]),
         "kv_dtype": get_args(Dtype),
         "engine": get_args(Engine),
+        "kv_offload": KV_OFFLOADS,
         "disaggregated": _EITHER,
         "overlap": _EITHER,
     }

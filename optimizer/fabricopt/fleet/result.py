@@ -8,6 +8,7 @@ from fabricopt.money.result import BomLine
 from fabricopt.network.result import Network
 from fabricopt.site.result import Plant
 from fabricopt_models.network.links import LinkKind as LinkKind
+from fabricopt_models.serving.layout import Layout
 from fabricopt_models.site.floor import Floor
 from fabricopt_models.site.placement import Housing
 
@@ -85,6 +86,7 @@ class Pool:
     cp: int = 1
     concurrency: int | None  # the limit that it is launched with
     mean_concurrency: float | None = None  # of the requests that decode, under random arrivals
+    timed_batch: float | None = None  # for which `step_ms` then is
     overlap: bool
     all_gather: bool = False  # attention ranks reach the experts this way, not by all-to-all
     redundant_experts: int = 0  # copies in each layer, where `ep` does not divide the experts
@@ -115,6 +117,11 @@ class Pool:
     tp_collective: str | None = None  # all-reduce or reduce-scatter
     in_network: bool | None = None
     idle_per_domain: int | None = None  # GPUs left out, so that no group straddles two domains
+
+    @property
+    def layout(self) -> Layout:
+        """Of a serving pool."""
+        return Layout(*(getattr(self, name) for name in Layout._fields))
 
     @property
     def batch_limit(self) -> int:

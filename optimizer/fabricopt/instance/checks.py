@@ -122,6 +122,16 @@ def resolve_network(network: NetworkKeys, document: Document) -> NetworkKeys:
     return network.model_copy(update={"oversubscription": kept})
 
 
+def check_stored_cache(keys: InstanceKeys, network: NetworkKeys, document: Document) -> None:
+    for key, each in keys.every_workload.items():
+        is_pinned = getattr(each, "kv_offload", None) == ("storage",)
+        if is_pinned and "storage" not in network.side_networks:
+            raise document.error(
+                f"{key}.kv_offload",
+                "storage would have no network. Add storage to network.side_networks, or use host.",
+            )
+
+
 def unused_key_notes(keys: InstanceKeys) -> Iterator[str]:
     storage = keys.storage
     kinds = {each.kind for each in keys.every_workload.values()}

@@ -253,6 +253,7 @@ def resolve(
         keys.network, switches, keys.facility, catalog, document
     )
     network = checks.resolve_network(keys.network, document)
+    checks.check_stored_cache(keys, network, document)
     priced_parts = [each for each in with_discontinued.parts.values() if each.id in priced.prices]
     for_sale = [each for each in choice.servers if each.id not in choice.not_for_sale]
     on_offer: list[Server | Switch] = [*for_sale, *switches, *spine_switches]

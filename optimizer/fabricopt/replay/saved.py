@@ -20,7 +20,6 @@ from fabricopt.serving.job import ServingJob
 from fabricopt.serving.pools import replica_of
 from fabricopt.serving.workload import Serving
 from fabricopt_models.network.collectives import Links
-from fabricopt_models.serving.layout import Layout
 
 # Any other key would change the design itself.
 _TRIED_KEYS = r"(workload|workloads\..+)\.(slo|input_tokens|output_tokens|prefix_reuse)(\.\w+)?"
@@ -99,7 +98,7 @@ def _running(
 
     def choice(pool: Pool) -> PoolChoice:
         replicas = now(pool.replicas_by_period) - pool.standby
-        return PoolChoice(pool.role, _layout(pool), pool.batch_limit, replicas)
+        return PoolChoice(pool.role, pool.layout, pool.batch_limit, replicas)
 
     for view in by_group(design):
         own = (each for each in view.pools if each.workload == job.workload.name)
@@ -125,15 +124,10 @@ def _running(
 
 def _retimed(job: ServingJob, links: Links, pool: Pool) -> float:
     assert pool.role != "training"
-    replica = replica_of(job, links, [_layout(pool)], pool.role)
-    batch = (pool.mean_concurrency or 0) / (1 - pool.discount) or pool.concurrency or 1
-    timing = replica.timing(np.array([max(batch, 1.0)]))
-    if pool.mean_concurrency:  # its time behind prefill is from other formulas
+    replica = replica_of(job, links, [pool.layout], pool.role)
+    timing = replica.timing(np.array([float(pool.timed_batch or pool.concurrency or 1)]))
+    if pool.timed_batch:  # its time behind prefill is from other formulas
         saved_ms = sum(pool.step_ms.values()) - pool.step_ms.get("waiting behind prefill", 0)
         return 1e3 * float(timing.step.total_s[0]) / saved_ms
     step_ms = 1e3 * float((timing.step.total_s + timing.stall_s * job.service.tokens_per_step)[0])
     return step_ms / (sum(pool.step_ms.values()) or step_ms)
-
-
-def _layout(pool: Pool) -> Layout:
-    return Layout(*(getattr(pool, name) for name in Layout._fields))

@@ -130,6 +130,7 @@ class ServingFigures:
             max_context=self._context.tokens,
             concurrency=pool.concurrency,
             mean_concurrency=pool.mean_concurrency,
+            timed_batch=pool.timed_batch if pool.mean_concurrency else None,
             discount=pool.discount,
             headroom=pool.headroom,
             draft_tokens=0 if choice.role == "prefill" else job.service.draft_tokens,

@@ -91,7 +91,7 @@ class ServingJob(Job):
         poolings = {None: (SHARED, SEPARATE), False: (SHARED,), True: (SEPARATE,)}
         corrections = corrections_of(instance, workload) if has_queues(workload) else None
         stored = corrections.stored if corrections else None
-        offload = offload_of(instance, workload, service, stored)
+        offload = offload_of(instance, workload, stored)
         job = cls(
             workload=workload,
             number=number,

@@ -13,11 +13,10 @@ from fabricopt_models.serving.cache import whole_cache_bytes
 from fabricopt_models.serving.offload import (
     HOST_CACHE_SHARE,
     MOST_STORAGE_LOAD,
+    STORAGE_CACHE_SHARE,
     Offload,
     StoredCache,
-    can_offload,
 )
-from fabricopt_models.serving.service import Service
 
 if TYPE_CHECKING:
     from fabricopt.serving.job import ServingJob
@@ -26,12 +25,10 @@ if TYPE_CHECKING:
 LEAST_HIT_SHARE = 0.001  # a tier that adds less is not set up
 
 
-def offload_of(
-    instance: Instance, workload: Serving, service: Service, stored: StoredCache | None
-) -> Offload | None:
+def offload_of(instance: Instance, workload: Serving, stored: StoredCache | None) -> Offload | None:
     """Every prompt that is new is written to storage, whether or not it comes back."""
     reuse = workload.traffic.prefix_reuse
-    if not (reuse and can_offload(service)) or workload.kv_offload == ("none",):
+    if workload.kv_offload == ("none",):
         return None
     if not (stored and stored.hit_share):
         return Offload(stored=StoredCache())
@@ -40,7 +37,7 @@ def offload_of(
         stored=stored,
         reads=stored.hit_share / MOST_STORAGE_LOAD,
         writes=(1 - reuse) * read_bytes_per_s / write_bytes_per_s,
-        seconds_to_read_all=node.capacity_bytes / read_bytes_per_s,
+        seconds_to_read_all=STORAGE_CACHE_SHARE * node.capacity_bytes / read_bytes_per_s,
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fabricopt.fleet.pools import PoolChoice
 from fabricopt.serving.layouts import pinned_concurrencies
-from fabricopt.serving.pools import pool_tokens_per_s, replica_of, replica_tokens_per_s
+from fabricopt.serving.pools import corrections, pool_tokens_per_s, replica_of, replica_tokens_per_s
 from fabricopt_models.network.collectives import Links
 from fabricopt_models.serving.cache import kv_bytes_per_request
 from fabricopt_models.serving.generation import Timing
@@ -122,7 +122,9 @@ def running_pool(
     rate, discount = tokens_per_s / pool.replicas, 0.0
     if job.demand:
         discount = float(replica.discount[0])
-        state = state_of(replica, job.demand, pool.concurrency, rate / (1 - discount))
+        # The formulas are asked at the same share of their own capacity.
+        factor = corrections(job, links.server, pool.role, replica.layouts)[0] * (1 - discount)
+        state = state_of(replica, job.demand, pool.concurrency, rate / float(factor or 1))
         return RunningPool(pool, replica, pool.concurrency, rate, discount, state=state)
     if replica.discount[0]:  # a pinned batch may be so small that it needs none
         predicted = replica_tokens_per_s(job, replica, np.array([float(pool.concurrency)]))[0]

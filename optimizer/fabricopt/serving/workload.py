@@ -71,6 +71,7 @@ class Serving(Workload):
         layout = checked(keys.layout, "layout")
         by_pool = {role: checked(pins, f"layout.{role}") for role, pins in pools.items()}
         max_context = _max_context(keys, key, llm, document)
+        traffic = _traffic(keys, max_context)
         return cls(
             key=key,
             share=share,
@@ -79,8 +80,8 @@ class Serving(Workload):
             dtype=keys.dtype or llm.checkpoint.dtype,
             kv_dtype=keys.kv_dtype or default_kv_dtype(llm),
             engines=keys.engine,
-            traffic=_traffic(keys, max_context),
-            kv_offload=_kv_offload(keys, key, document),
+            traffic=traffic,
+            kv_offload=_kv_offload(keys, key, llm, traffic.prefix_reuse, document),
             max_context=max_context,
             context_is_given=keys.max_context is not None,
             slo=keys.slo,
@@ -174,16 +175,27 @@ def _traffic(keys: ServingKeys, max_context: int) -> Traffic:
     return StatedTraffic.within(max_context, *lengths, keys.prefix_reuse or 0.0)
 
 
-def _kv_offload(keys: ServingKeys, key: str, document: Document) -> tuple[KvOffloadName, ...]:
-    allowed = keys.kv_offload or KV_OFFLOADS
-    if "trtllm" not in (keys.engine or ()):
-        return allowed
-    if allowed == ("storage",):
-        raise document.error(
-            f"{key}.kv_offload",
-            "trtllm shares no prefix cache through storage. Use host, or leave that engine out.",
+def _kv_offload(
+    keys: ServingKeys, key: str, llm: Llm, reuse: float, document: Document
+) -> tuple[KvOffloadName, ...]:
+    """Those of the listed tiers that can be had."""
+    if reuse and llm.recurrent:
+        document.notes.append(
+            f"The prefixes that repeat are not counted as hits: {llm.name} has recurrent layers, "
+            "whose cache is not modelled. If you have measured hits, set storage.kv_cache_hit_rate."
         )
-    return tuple(each for each in allowed if each != "storage")
+    obstacles = {
+        "no prefix repeats without prefix_reuse, or a trace with hash_ids": (not reuse, "host"),
+        "a model with recurrent layers has no prefix cache": (bool(llm.recurrent), "host"),
+        "an FP4 cache stays in GPU memory": (keys.kv_dtype == "fp4", "host"),
+        "trtllm shares no cache through storage": ("trtllm" in (keys.engine or ()), "storage"),
+    }
+    allowed = keys.kv_offload or KV_OFFLOADS
+    for cause, (applies, first) in obstacles.items():
+        possible = KV_OFFLOADS[: KV_OFFLOADS.index(first)] if applies else KV_OFFLOADS
+        if not (allowed := tuple(each for each in allowed if each in possible)):
+            raise document.error(f"{key}.kv_offload", f"{cause}. Leave this key out.")
+    return allowed
 
 
 def _least_context(keys: ServingKeys) -> tuple[int, str]:

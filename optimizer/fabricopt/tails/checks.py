@@ -5,15 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from fabricopt.fleet.pools import Deployment
-from fabricopt.replay.pools import Group
 from fabricopt.replay.result import WorkloadReplay
 from fabricopt.replay.trials import (
     REQUESTS,
     SEARCH_REQUESTS,
     highest_met,
     load_trials,
-    replay_load,
 )
 from fabricopt.serving.corrections import Corrections
 from fabricopt.tails.running import FAR_BELOW, Running
@@ -27,6 +24,7 @@ FLEET_MARGIN, CLOSE_IN_FLEET = 0.04, (1.03, 1.2)
 BURSTY = 20  # times the variance of Poisson arrivals, over a minute: then seeds differ widely
 SEEDS, BURSTY_SEEDS = (1,), tuple(range(1, 11))
 LEAST_TIGHTENING = 1.02
+SMALL_SHARE = 0.25  # of a workload's requests
 MORE_STORAGE = 1.15  # than a replay read, since full storage has turned some restores away
 RESIZED = 1.5  # a pool that differs by this factor from the one that was measured is a new one
 LIKELY_FACTORS = 0.3, 1.5  # beyond these, a correction says little about other layouts
@@ -48,6 +46,7 @@ class Passed(NamedTuple):
 class Measurer:
     """Of one workload, through all the searches of a solve."""
 
+    buys_storage: bool  # where a replay runs short of it
     _measured: dict[object, int] = field(default_factory=dict)  # replicas, by their layouts
 
     def measured(self, peak: Running) -> Corrections | None:
@@ -61,7 +60,7 @@ class Measurer:
         close = CLOSE_IN_FLEET if peak.problem.is_fleet else CLOSE
         low, high = (share * peak.full_per_s for share in close)
         known = [peak.replay(max(low, peak.promised_per_s), SEARCH_REQUESTS, SEEDS[0])]
-        if more := _with_more_storage(peak, known[0]):
+        if self.buys_storage and (more := _with_more_storage(peak, known[0])):
             return more
         self._measured[layouts] = sizes[0]
         if known[0].slo_met:
@@ -126,9 +125,18 @@ def _required(periods: Sequence[Running]) -> Iterator[Trial]:
     seen = {(_pools_of(peak), peak.counted_per_s)}
     for each in others:
         key = _pools_of(each), each.counted_per_s
-        if key not in seen and not each.is_no_harder_than(peak):
+        if key not in seen and not _follows(each, peak):
             seen.add(key)
             yield Trial(each, each.counted_per_s, SEARCH_REQUESTS, SEEDS[0])
+
+
+def _follows(period: Running, peak: Running) -> bool:
+    """Whether a period passes if the peak does. A small group of its own is quick to replay."""
+    return all(
+        group.is_no_harder_than(peak)
+        or (share < SMALL_SHARE and _alone(group, share, period.counted_per_s).slo_met)
+        for group, share in period.each_group()
+    )
 
 
 def _corrected(running: Running, trials: list[WorkloadReplay], *, only_down: bool) -> Corrections:
@@ -164,14 +172,15 @@ def _failed_server(running: Running, missed: WorkloadReplay) -> str:
     if len(running.groups) == 1:
         return running.pools[0].server
 
-    def badness(pair: tuple[Deployment, Group]) -> tuple[bool, float]:
-        group, rate = pair[1], missed.requests_per_s * pair[1].share
-        count, alone = math.ceil(SEARCH_REQUESTS * group.share), [group._replace(share=1.0)]
-        replay = replay_load(running.job.workload, alone, rate, count=count, seed=SEEDS[0])
+    def badness(pair: tuple[Running, float]) -> tuple[bool, float]:
+        replay = _alone(*pair, missed.requests_per_s)
         return replay.overloaded, _worst_share(replay)
 
-    worst, _ = max(zip(running.deployments, running.groups, strict=True), key=badness)
-    return worst.cluster.server.id
+    return max(running.each_group(), key=badness)[0].pools[0].server
+
+
+def _alone(group: Running, share: float, requests_per_s: float) -> WorkloadReplay:
+    return group.replay(requests_per_s * share, math.ceil(SEARCH_REQUESTS * share), SEEDS[0])
 
 
 def _blamed(missed: WorkloadReplay, server: str) -> Role:

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from fabricopt.design import Design
 from fabricopt.design.proof import Constraint, EvenChance
 from fabricopt.fleet.figures import worst_of
-from fabricopt.fleet.result import Cache, Performance
+from fabricopt.fleet.result import Cache, Performance, Pool
 from fabricopt.tails.checks import BURSTY_SEEDS, Passed, is_bursty
 from fabricopt.tails.result import Replayed, Tails
 from fabricopt.tails.search import Found
@@ -15,7 +15,7 @@ BINDING_SHARE = 0.9  # of a bound. A tail rises too steeply with the load to be 
 
 
 def with_replays(design: Design, found: Found, for_the_mean: EvenChance | None) -> Design:
-    """The latencies and cache hits of a workload that was replayed are the replay's."""
+    """The latencies, batches and cache hits of a replayed workload are the replay's."""
     if not (passed := {each.replay.name: each for each in found.passed}):
         return design
     assert design.performance
@@ -34,10 +34,23 @@ def with_replays(design: Design, found: Found, for_the_mean: EvenChance | None) 
         design,
         performance=performance,
         workloads=workloads,
+        pools=[
+            _with_batch(x, passed[x.workload]) if x.workload in passed else x for x in design.pools
+        ],
         constraints=[*rows.values(), *others],
         warnings=[*design.warnings, *(_of_bursts(x) for x in found.passed if is_bursty(x.running))],
         tails=Tails(workloads=replayed, searches=found.searches, for_the_mean=for_the_mean),
     )
+
+
+def _with_batch(pool: Pool, passed: Passed) -> Pool:
+    """Where the busiest period has this pool."""
+    chosen = (each for group in passed.running.deployments for each in group.pools)
+    for choice, own in zip(chosen, passed.replay.pools, strict=True):
+        is_same = (own.server, own.role, choice.layout) == (pool.server, pool.role, pool.layout)
+        if is_same and pool.mean_concurrency:
+            return replace(pool, mean_concurrency=own.mean_requests * (1 - own.discount))
+    return pool
 
 
 def _of_bursts(passed: Passed) -> str:

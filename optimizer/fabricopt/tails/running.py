@@ -56,6 +56,13 @@ class Running:
             return self
         return replace(self, deployments=tuple(map(at_capacity, self.deployments)), _replays={})
 
+    def each_group(self) -> Iterator[tuple["Running", float]]:
+        """On its own, with its share of the requests."""
+        shares = self.job.load_shares(self.deployments)
+        for each, share in zip(self.deployments, shares, strict=True):
+            rates = self.load_per_s * share, self.counted_per_s * share
+            yield Running(self.problem, self.job, (each,), *rates), share
+
     def is_no_harder_than(self, other: "Running") -> bool:
         """Whether all its pools are among the other's, and no busier than they are when that runs
         at its promise. A pool that is much smaller would queue worse."""

@@ -18,7 +18,7 @@ from fabricopt.serving.demand import with_pool_sizes
 from fabricopt.serving.job import ServingJob
 from fabricopt.tails.checks import Measurer, Passed, checked
 from fabricopt.tails.running import Running, periods_of
-from fabricopt.tails.storage import StorageChoice, corrected_like
+from fabricopt.tails.storage import StorageChoice, corrected_like, stores_alike
 
 MEASURING_SEARCHES = 3  # after those, a capacity is only ever lowered
 MOST_SEARCHES = 12
@@ -62,18 +62,23 @@ class Solve:
         self.clock.report("Sizing the replicas for their queues")
         choice = StorageChoice(instance)
         is_rough = instance.is_fleet and self.measures and self.gap < ROUGH_GAP
-        first = stored = self._with_storage(choice, instance, ROUGH_GAP if is_rough else self.gap)
-        options, is_proved = [stored.instance, *choice.with_less(stored.instance)], True
-        for other in options[1:]:
-            found = self._search(other, self.gap, to_beat=first.score)
-            first, is_proved = _better(first, found), is_proved and found.result.finished
-        best = self._corrected(first, is_rough=is_rough and first is stored)
-        for other in options if best.instance is not first.instance else ():
-            if other is not first.instance:  # the replays may have cost the first its lead
-                found = self._search(corrected_like(other, best.instance), self.gap, best.score)
-                is_proved = is_proved and found.result.finished
-                best = _better(best, self._corrected(found, is_rough=False))
-        return best if is_proved else best.with_no_proof()
+        best = stored = self._with_storage(choice, instance, ROUGH_GAP if is_rough else self.gap)
+        options = [stored.instance, *choice.with_less(stored.instance)]
+        best = replace(self, measures=False, confirms=False)._against(options, best)
+        # The long replays are left until the short ones have settled the choice.
+        for stage in replace(self, confirms=False), replace(self, measures=False):
+            found = stage._corrected(best, is_rough=is_rough and best is stored)
+            best = found if found.instance is best.instance else stage._against(options, found)
+        return best
+
+    def _against(self, options: list[Instance], best: Found) -> Found:
+        """The best of this and of the other choices of storage."""
+        for other in [each for each in options if not stores_alike(each, best.instance)]:
+            found = self._search(corrected_like(other, best.instance), self.gap, best.score)
+            if not found.result.finished:
+                return best.with_no_proof()
+            best = _better(best, self._corrected(found, buys_storage=False))
+        return best
 
     def _with_storage(self, choice: StorageChoice, instance: Instance, gap: float) -> Found:
         with until(self.clock.stopped):
@@ -101,13 +106,16 @@ class Solve:
             return optimum(menu, gap, self.clock, candidates=FIRST_CANDIDATES, to_beat=to_beat)
         return Result(None, math.inf, finished=False)
 
-    def _corrected(self, found: Found, *, is_rough: bool) -> Found:
-        measurers = {name: Measurer() for name in found.instance.corrections}
+    def _corrected(
+        self, found: Found, *, is_rough: bool = False, buys_storage: bool = True
+    ) -> Found:
+        measurers = {name: Measurer(buys_storage) for name in found.instance.corrections}
         measuring = self.measures * (1 if found.instance.is_fleet else MEASURING_SEARCHES)
+        searches = found.searches
         for number in range(1, MOST_SEARCHES + 1):
-            instance, menu, result, *_ = found = found._replace(searches=number)
+            instance, menu, result, *_ = found = found._replace(searches=searches + number - 1)
             if not (plan := result.best):
-                return found._replace(gave_up=number > 1 and not result.finished)
+                return found._replace(gave_up=found.searches > 1 and not result.finished)
             running = _running(menu.problem, plan)
             changes = self._measured(running, measurers) if number <= measuring else {}
             if not (changes or (is_rough and number == 1)):

@@ -24,10 +24,16 @@ from fabricopt_models.network.topology.profile import Profile
 from fabricopt_models.serving.cache import whole_cache_bytes
 from fabricopt_models.serving.offload import MOST_STORAGE_LOAD, StoredCache
 
-LINKS_BYTES_PER_S = (1e9, 2e9, 3e9, 4e9, 6e9)  # for each GPU, as the side networks give them
+LINKS_BYTES_PER_S = (1e9, 2e9, 3e9, 4e9, 6e9, 11e9)  # for each GPU, as the side networks give them
+FASTEST_SHARED = 6e9  # on the in-band network
 LINK_LOAD = 0.5  # of reads, that a link is chosen for
 SHARE_STEP = 0.01
+SMALLER_PARTS = (2 / 3, 1 / 3)  # of that share
 CLOSE = 0.2  # a share within this part of the one that was searched is not searched again
+FIXED_STORAGE = (
+    "This keeps the design's choice of storage for the prefix cache. Other prices may change that "
+    "choice, so solve again at those."
+)
 
 
 class StorageChoice:
@@ -37,10 +43,12 @@ class StorageChoice:
         unsettled = {name for name, each in instance.corrections.items() if each.stored is None}
         jobs = (x for x in Problem.of(instance).jobs if unsettled and isinstance(x, ServingJob))
         workloads = (job.workload for job in jobs if job.offload)
+        has_ports = "storage" in instance.network.side_networks
+        fastest = FASTEST_SHARED if instance.storage.fabric == "shared" else LINKS_BYTES_PER_S[-1]
         most = {
-            each.name: StoredCache(each.traffic.prefix_reuse, LINKS_BYTES_PER_S[-1])
+            each.name: StoredCache(each.traffic.prefix_reuse, fastest)
             for each in workloads
-            if each.name in unsettled and "storage" in each.kv_offload
+            if each.name in unsettled and "storage" in each.kv_offload and has_ports
         }
         self._instance, self._most = instance, most
         unlimited = Problem.of(_storing(instance, most)).jobs if most else ()
@@ -77,7 +85,13 @@ class StorageChoice:
         return None if is_close else _storing(searched, shares)
 
     def with_less(self, searched: Instance) -> Iterator[Instance]:
-        """With no storage for one of the workloads that have it, and with none for any."""
+        """With no storage for one of the workloads that have it, and with none for any.
+        A single cluster is quick to search, and its last server may do the work of some storage."""
+        having = {x: own for x, each in searched.corrections.items() if (own := each.stored)}
+        having = {name: x for name, x in having.items() if name in self._most and x.hit_share}
+        for part in SMALLER_PARTS if having and not searched.is_fleet else ():
+            less = {name: x._replace(hit_share=part * x.hit_share) for name, x in having.items()}
+            yield _storing(searched, less)
         free = (job.workload for job in self._jobs if not _is_pinned(job))
         names = [each.name for each in free if _share(searched, each.name)]
         for size in sorted({1, len(names)} - {0}):
@@ -85,10 +99,21 @@ class StorageChoice:
                 yield _storing(searched, dict.fromkeys(without, StoredCache()))
 
 
+def is_open(problem: Problem) -> bool:
+    """Whether other prices might buy other storage for a prefix cache, or none."""
+    serving = (job for job in problem.jobs if isinstance(job, ServingJob))
+    may_store = (job.offload and "storage" in job.workload.kv_offload for job in serving)
+    return "storage" in problem.network.side_networks and any(may_store)
+
+
+def stores_alike(one: Instance, other: Instance) -> bool:
+    return all(_share(one, name) == _share(other, name) for name in one.corrections)
+
+
 def corrected_like(instance: Instance, replayed: Instance) -> Instance:
     """With what replays have shown of those workloads that have storage in both, or in neither."""
     alike = {
-        name: each
+        name: replace(each, stored=instance.corrections[name].stored)
         for name, each in replayed.corrections.items()
         if bool(_share(instance, name)) == bool(_share(replayed, name))
     }
@@ -147,5 +172,7 @@ def _rounded(job: ServingJob, by_group: list[StoredCache], weights: list[float])
     if steps < 1 and not _is_pinned(job):
         return StoredCache()
     needed = max(each.link_bytes_per_s for each in by_group)
-    link = next((each for each in LINKS_BYTES_PER_S if each >= needed), LINKS_BYTES_PER_S[-1])
+    assert job.offload
+    fastest = job.offload.stored.link_bytes_per_s
+    link = min(next((each for each in LINKS_BYTES_PER_S if each >= needed), fastest), fastest)
     return StoredCache(max(math.ceil(steps), 1) * SHARE_STEP, link)

@@ -50,7 +50,7 @@ class PriceRange:
     below: Takeover | None
     above: Takeover | None
     elasticity: float  # percent of cost per token for 1% of the price
-    proved: bool  # False if time ran out: the range may be narrower
+    proved: bool  # or the range may be narrower, and a warning says why
 
     @property
     def sides(self) -> list[tuple[float, Takeover]]:

@@ -16,7 +16,7 @@ from fabricopt_models.serving.chunks import pass_tokens
 from fabricopt_models.serving.deepep import is_low_latency
 from fabricopt_models.serving.engines import broken_rules, refusal, stopping_rules
 from fabricopt_models.serving.families import needs_remote_code
-from fabricopt_models.serving.layout import Layout, Role, node_share
+from fabricopt_models.serving.layout import Role, node_share
 from fabricopt_models.serving.memory import Memory
 from fabricopt_models.serving.rules import ALL, Engine
 from fabricopt_models.serving.service import Service
@@ -38,7 +38,7 @@ class ServingReplica:
     def __init__(self, job: PoolJob) -> None:
         self.job, self.pool, self.llm, workload = job, job.pool, job.llm, job.workload
         self.role, self.server = cast(Role, job.pool.role), job.server
-        self.layout = Layout(*(getattr(job.pool, name) for name in Layout._fields))
+        self.layout = job.pool.layout
         # A prefill pool drafts nothing, but must fill the drafter's cache for the decode pool.
         asked = (workload.get("speculative") or {}).get("draft_tokens", 0)
         self.service = Service(
