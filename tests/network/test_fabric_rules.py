@@ -122,7 +122,7 @@ def test_reserved_ports_take_a_units_spare_ports_or_else_a_servers_place():
 
 @pytest.mark.parametrize(
     ("nodes", "switches", "runs_on"),
-    [(127, 48, "appliance"), (128, 48, "switch"), (512, 320, "server")],
+    [(127, 48, "appliance"), (128, 48, "server"), (512, 320, "server")],
 )
 def test_fabric_managers_cost_no_further_unit(nodes, switches, runs_on):
     design = solved(8 * nodes, switch="qm9700", rules="reference")

@@ -116,10 +116,13 @@ def test_the_other_exports_have_the_managers_links(name: str, tmp_path: Any) -> 
 
 def test_a_switch_manages_2048_adapters_and_no_more() -> None:
     network = RAILS | {"side_networks": [], "waive": ["oob-reaches-all", "border-uplinks"]}
+    adaptive = solved("dgx-h100", 256, "qm9700", network, {})
+    assert [(x.runs_on, x.standby) for x in adaptive.plant.subnets] == [("server", "node256")]
+    assert "OpenSM" in dict(facts(adaptive))["Services"] and not adaptive.plant.managers
+    network |= {"routing": "ecmp"}  # which is all that a switch's own manager sets up
     small, large = (solved("dgx-h100", count, "qm9700", network, {}) for count in (256, 257))
     assert small.plant and large.plant and small.network and large.network
     assert [(x.runs_on, x.manager) for x in small.plant.subnets] == [("switch", "spine01")]
-    assert ["OpenSM" in dict(facts(each))["Services"] for each in (small, large)] == [True, False]
     assert (small.network.switches, small.network.reserved_ports) == (96, 0)
     assert [(x.runs_on, x.standby) for x in large.plant.subnets] == [("host", "fabric-manager2")]
     assert large.network.reserved_ports == 2

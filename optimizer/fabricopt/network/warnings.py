@@ -9,7 +9,7 @@ from fabricopt.network.figures import network_figures
 from fabricopt.network.routing import assumption
 from fabricopt.network.templates import prefers_joined_rails, takes_two_ports
 from fabricopt.problem import Problem
-from fabricopt.site.subnets import subnets
+from fabricopt.site.subnets import fits_a_switch, subnets
 from fabricopt_models.network.topology.direct.fabric import BALANCE_TOLERANCE
 from fabricopt_models.site.managers import has_appliances
 
@@ -53,7 +53,8 @@ def fabric_warnings(problem: Problem, cluster: Cluster, pools: Sequence[Pool]) -
         yield f"network.spine_switch is not used: this design has no tier above its leaves.{fix}"
     lacks_ports = bool(template.policy.manager_ports_lacking)
     on_servers = any(each.runs_on == "server" for each in subnets(problem, cluster, ""))
-    if (lacks_ports or on_servers) and not has_appliances(template):
+    for_want_of_ports = lacks_ports or (on_servers and not fits_a_switch(cluster.fabric))
+    if for_want_of_ports and not has_appliances(template):
         fix = (
             " To have two hosts, at the price of a larger fabric, set network.reserved_ports to 2."
         )

@@ -7,12 +7,19 @@ from fabricopt.network.figures import cabling_figures
 from fabricopt.problem import Problem
 from fabricopt.site.result import ManagerHosts, ManagerLink, RunsOn, Subnet
 from fabricopt.wiring.links import padded
+from fabricopt_models.network.topology.clos import Clos
+from fabricopt_models.network.topology.direct.fabric import Direct
 from fabricopt_models.site.managers import (
     HOSTS,
     MANAGER_RULES,
     SWITCH_MANAGED_ADAPTERS,
     has_appliances,
 )
+
+
+def fits_a_switch(fabric: Clos | Direct) -> bool:
+    adapters = fabric.endpoint_links // fabric.template.shape.islands
+    return fabric.template.switch.subnet_manager and adapters <= SWITCH_MANAGED_ADAPTERS
 
 
 def subnets(problem: Problem, cluster: Cluster, prefix: str) -> Iterator[Subnet]:
@@ -24,14 +31,17 @@ def subnets(problem: Problem, cluster: Cluster, prefix: str) -> Iterator[Subnet]
     adapters, hosts = fabric.endpoint_links // islands, problem.site.services(cluster).managers
     runs_on: RunsOn | None = None
     role, total = "", 0
+    must_be_managed = not template.policy.rules.isdisjoint(MANAGER_RULES)
+    # A switch's own manager does not set up adaptive routing, on which the speeds rest.
+    is_adaptive = template.has_parallel_paths and template.routing == "adaptive"
     if hosts:
         runs_on = "appliance" if has_appliances(template) else "host"
         role, total = "fabric-manager", hosts.per_subnet * islands
-    elif template.switch.subnet_manager and adapters <= SWITCH_MANAGED_ADAPTERS:
+    elif fits_a_switch(fabric) and not (is_adaptive and must_be_managed):
         runs_on = "switch"
         on_spines = fabric.spines and template.switch_models[-1].subnet_manager
         role, total = ("spine", fabric.spines) if on_spines else ("leaf", fabric.leaves)
-    elif not template.policy.rules.isdisjoint(MANAGER_RULES):
+    elif must_be_managed:
         runs_on = "server"
     nodes, far_apart = cluster.servers * cluster.server.nodes, []
     if runs_on == "server":  # the first and the last, which share no leaf if there are several

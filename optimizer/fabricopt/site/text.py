@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from fabricopt.design import Design
-from fabricopt.design.groups import GroupView, by_group
 from fabricopt.grouping import grouped
 from fabricopt.site.result import Plant, Subnet
 from fabricopt.text import Facts, count, joined, link_speed, number
@@ -27,17 +26,7 @@ def service_facts(design: Design) -> Facts:
     """Nothing where the bill leaves the services out, as it does under `free` alone."""
     plant = design.plant
     if plant and plant.feeds and (phrases := [*outside(plant), *subnet_managers(plant)]):
-        if any(_routing_needs_a_host(each) for each in by_group(design)):
-            phrases.append("adaptive routing needs OpenSM on two GPU servers instead")
         yield "Services", "; ".join(phrases)
-
-
-def _routing_needs_a_host(group: GroupView) -> bool:
-    """The prediction counts on a routing that a switch's own manager does not set up."""
-    assert group.plant and group.compute
-    own = (each for each in group.plant.subnets if each.server == group.compute.server)
-    is_adaptive = group.network is not None and group.network.routing == "adaptive"
-    return is_adaptive and any(each.runs_on == "switch" for each in own)
 
 
 def outside(plant: Plant) -> Iterator[str]:
@@ -55,7 +44,7 @@ def subnet_managers(plant: Plant) -> Iterator[str]:
             where = f"on a {_RUNS_ON[first.runs_on]}" + " with a standby" * bool(first.standby)
             yield f"{1 + len(others)} subnets, each managed {where}, the first on {first.manager}"
         else:
-            yield f"subnet managed on {_names(first)}"
+            yield f"subnet managed {'by OpenSM ' * (first.runs_on == 'server')}on {_names(first)}"
 
 
 def site_details(design: Design) -> Facts:
