@@ -1,6 +1,6 @@
 """Every even striping of a Clos, and the fewest switches and links that each needs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import chain
@@ -49,17 +49,21 @@ def _stripings(
     homes: int,
     headroom: Headroom,
 ) -> Floats:
-    found: list[tuple[int, ...]] = []
+    tables = [np.zeros((0, len(Striping._fields)))]
     if tiers == 1 and policy.allows_ratio(1) and policy.min_spines <= 1:
-        found.append(Striping(radix.room(0, headroom)))
-    limits = cache(policy.downlink_limits)
+        tables.append(np.array([Striping(radix.room(0, headroom))], dtype=float))
     for uplinks in range(1, radix.uplink_ports if tiers > 1 else 0):
         room, width = radix.room(uplinks, headroom), uplinks * radix.uplink_multiple
-        for above in _tiers_above(radix, tiers, uplinks):
-            share = surviving_share(policy, homes, above[0])
-            if share and above[2] <= headroom.cores_per_group:
-                found += [(d, uplinks, *above) for d in limits(room, width, width * share, granule)]
-    return np.array(found, dtype=float).reshape(-1, len(Striping._fields)).T.copy()
+        above = _tiers_above(radix, tiers, uplinks)
+        above = above[above[:, -1] <= headroom.cores_per_group]
+        # The limits depend on the tiers above only if a spine may be lost.
+        cuts = np.flatnonzero(np.diff(above[:, 2])) + 1 if policy.survive == "spine" else ()
+        for rows in np.split(above, cuts) if len(cuts) else [above]:
+            if len(rows) and (share := surviving_share(policy, homes, rows[0, 2])):
+                limits = policy.downlink_limits(room, width, width * share, granule)
+                tables.append(rows.repeat(len(limits), axis=0))
+                tables[-1].reshape(len(rows), len(limits), rows.shape[1])[..., 0] = limits
+    return np.concatenate(tables).T.copy()
 
 
 def timed_widths(template: FabricTemplate, table: Floats) -> Floats:
@@ -71,14 +75,18 @@ def timed_widths(template: FabricTemplate, table: Floats) -> Floats:
     return np.asarray(uplinks * template.radix.uplink_multiple * share)
 
 
-def _tiers_above(radix: Radix, tiers: int, uplinks: int) -> Iterator[tuple[int, int, int]]:
+@lru_cache(maxsize=1 << 14)
+def _tiers_above(radix: Radix, tiers: int, uplinks: int) -> Floats:
+    """A row for each striping with these uplinks, whose downlinks are yet to be set."""
+    found = []
     for spines in _divisors(uplinks):
         if tiers == 2:
-            yield spines, radix.spine_ports, 0
+            found.append((0, uplinks, spines, radix.spine_ports, 0))
         else:
             pair = uplinks // spines
-            spine_links = radix.pod_leaves(pair) * pair
-            yield from ((spines, spine_links, cores) for cores in _divisors(spine_links))
+            links = radix.pod_leaves(pair) * pair
+            found += [(0, uplinks, spines, links, cores) for cores in _divisors(links)]
+    return np.array(found, dtype=float).reshape(-1, len(Striping._fields))
 
 
 def most_servers(template: FabricTemplate, table: Floats) -> Floats:
