@@ -157,6 +157,11 @@ def test_search_finds_what_enumeration_finds(seed):
             assert step.occupied_gpus <= gpus
             assert step.tokens_per_s == pytest.approx(rate, rel=1e-12)
             assert min(step.parts_s.values()) > -1e-12
+        counts = range(1, gpus // server.gpus + 1)
+        rates = {n: best[1] for n in counts if (best := slow_fastest(run, links, n * server.gpus))}
+        for needed in 0, *(rate * share for rate in rates.values() for share in (0.999, 1.001)):
+            enough = (n for n, rate in rates.items() if rate > needed)
+            assert search.fewest_servers(links, needed, counts) == next(enough, counts.stop)
         bound = search.per_gpu_bound(links, gpus)
         for size in range(1, gpus + 1):
             if best := slow_fastest(run, links, size):

@@ -44,8 +44,11 @@ class Rater:
         return float(self.speeds.matmul_flops / (6 * params))
 
     def fitting(self, layouts: Layouts) -> Layouts:
-        """The layouts that fit in memory."""
-        return layouts.where(memory_of(self.job, layouts, Split(self.job, layouts)).fits)
+        return layouts.where(self.fits(layouts))
+
+    def fits(self, layouts: Layouts) -> Bools:
+        """In memory."""
+        return memory_of(self.job, layouts, Split(self.job, layouts)).fits
 
     def prepare(self, layouts: Layouts) -> PreparedLayouts:
         job, speeds, split = self.job, self.speeds, Split(self.job, layouts)

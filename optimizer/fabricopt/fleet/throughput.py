@@ -10,6 +10,7 @@ from fabricopt.fleet.job import Job, Supplies, Supply
 from fabricopt.fleet.pools import OperatingPoint, PoolChoice, Pooling, Poolings
 from fabricopt.goal import Goal
 from fabricopt.problem import Problem
+from fabricopt.training.supply import RunSupply
 from fabricopt_models.hardware.parts import Server
 from fabricopt_models.network.topology.profile import Profile
 
@@ -111,11 +112,19 @@ class Throughput:
 
     def _fewest_servers(self, goal: Goal, counts: range) -> int:
         """That run every workload and reach the goal's floor. Past `counts` if none do."""
+        if len(counts) > 1 or goal.seeks == "cost":  # or else its rate is needed anyway
+            if len(self.parts) == 1:
+                needed = goal.least_tokens_per_s / self._weights[0]
+                return fewest_servers(self.parts[0], needed, counts)
+            if self.parts and not goal.least_tokens_per_s:
+                return max(fewest_servers(part, 0, counts) for part in self.parts)
         return fewest_servers(self, goal.least_tokens_per_s, counts)
 
 
 def fewest_servers(supply: Supply | Throughput, tokens_per_s: float, counts: range) -> int:
     """That deliver this much, and more than nothing. Past `counts` if none do."""
+    if isinstance(supply, RunSupply):
+        return supply.fewest_servers(tokens_per_s, counts)
     if not supply.per_server:
         return counts.stop
     needed = max(tokens_per_s, math.ulp(0))

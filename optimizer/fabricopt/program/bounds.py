@@ -50,7 +50,9 @@ class Bounds(NamedTuple):
     def of_options(self, options: FabricOptions, which: Ints, sizes: range) -> Floats:
         """With whole switches, at the least of these sizes."""
         outlays, valid = options.least_outlays(which, sizes)
-        scores = self.of_outlays(self.throughput.most(sizes[-1]), outlays)
+        # The sizes are known to reach the floor, and beyond it a rate counts for nothing.
+        most = math.inf if self.goal.seeks == "cost" else self.throughput.most(sizes[-1])
+        scores = self.of_outlays(most, outlays)
         if len(sizes) == 1:
             return np.where(valid, scores, 0)
         if self.goal.seeks == "ratio" and len(sizes) <= FEW_SIZES:
@@ -67,7 +69,10 @@ class Bounds(NamedTuple):
         goal, costs, throughput = self
         by_field = costs.prices.by_field
         fewest = max(sizes.start, throughput.fewest_servers(goal, costs.sizes))
-        rates, added = costs.storage.per_server(throughput, sizes, fewest, lines_hold_from)
+        if goal.seeks == "cost" and not costs.problem.restores:  # `fewest` says all that matters
+            rates, added = np.array([1e100]), costs.nothing[:, None]
+        else:
+            rates, added = costs.storage.per_server(throughput, sizes, fewest, lines_hold_from)
         # From here on, the last two axes are the speeds of storage and the lines.
         rates = np.maximum(rates, 1e-100)[:, None]
         fixed = by_field((lines.fixed + costs.hosts_beyond_rate(sizes)[:, None])[:, None])

@@ -60,13 +60,19 @@ class TrainingMenu:
 
     def decide(self, layouts: Layouts, names: tuple[str, ...]) -> Layouts:
         """Each layout with every valid choice for these fields, which are the next in `levels`."""
+        return self.children(layouts, names)[0]
+
+    def children(self, layouts: Layouts, names: tuple[str, ...]) -> tuple[Layouts, Ints]:
+        """As `decide`, with the place among the layouts that each one comes from."""
+        origins = np.arange(len(layouts))
         for name in names:
-            layouts = layouts.with_each(name, self.options[name], self._offered(layouts, name))
+            offered = self._offered(layouts, name)
+            layouts = layouts.with_each(name, self.options[name], offered)
             kept = np.ones(len(layouts), dtype=bool)
             for rule in self._rules[name]:
                 kept &= rule.holds(layouts)
-            layouts = layouts.where(kept)
-        return layouts
+            layouts, origins = layouts.where(kept), origins.repeat(offered.sum(axis=1))[kept]
+        return layouts, origins
 
     def _codes(self, name: str) -> Ints:
         if name in SWITCHES:

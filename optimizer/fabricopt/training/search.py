@@ -5,17 +5,16 @@ of every layout under it. The tree grows only where a query needs it, and is kep
 query. A node's bound on one fabric also holds on every slower fabric.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from fabricopt.deadline import check_time
 from fabricopt.training.menu import GRID, best_first
-from fabricopt.training.search_tree import BRANCHED, LEAF, SearchTree
+from fabricopt.training.node_rates import NodeRates
+from fabricopt.training.search_tree import LEAF, SearchTree
 from fabricopt_models.arrays import Floats, Ints
 from fabricopt_models.hardware.parts import Server
 from fabricopt_models.network.collectives import Links
-from fabricopt_models.network.topology.profile import Profile, no_slower
+from fabricopt_models.network.topology.profile import Profile, slowest_above
 from fabricopt_models.training.layout import TrainingLayout
 from fabricopt_models.training.run import TrainingRun
 
@@ -23,25 +22,16 @@ LISTED = 3
 RUNNERS_UP = 0.9  # a runner-up reaches at least this share of the best rate
 ROUNDING = 1 + 1e-9
 PER_GPU_DEPTH = 3  # `per_gpu_bound` stops here, since deeper nodes would tighten it little
-RECORDED_RATES = 2_000_000  # the most rates that a search caches, over all fabrics
+RECORDED_RATES = 4_000_000  # the most rates that a search caches, over all fabrics
 FIRST_BATCH, MOST_BATCH = 64, 1024
-
-
-@dataclass
-class _FabricRates:
-    """An upper bound on each node's tokens/s on one fabric."""
-
-    links: Links
-    rates: Floats
-    per_gpu: float  # the winner's tokens/s per GPU, which tells how slow the fabric is
 
 
 class LayoutSearch:
     """The search of one run on one server, under one set of collective constants."""
 
     def __init__(self, run: TrainingRun, server: Server) -> None:
-        self._tree = SearchTree(run, server)
-        self._records: dict[Profile | None, _FabricRates] = {}  # in the order of their last use
+        self._tree, self._domain = SearchTree(run, server), server.gpus
+        self._records: dict[Profile | None, NodeRates] = {}  # in the order of their last use
         self._answers: dict[tuple[Profile | None, int], list[tuple[TrainingLayout, float]]] = {}
 
     def fastest(self, links: Links, gpus: int) -> list[tuple[TrainingLayout, float]]:
@@ -55,6 +45,42 @@ class LayoutSearch:
         """An upper bound on tokens/s per GPU, over the layouts on at most this many GPUs."""
         nodes, rates = self._search(links, gpus, per_gpu=True)
         return float(np.max(rates / self._tree.gpus[nodes], initial=0)) * ROUNDING
+
+    def fewest_servers(self, links: Links, tokens_per_s: float, counts: range) -> int:
+        """On which some layout reaches this rate. Past `counts` if there is none. That takes far
+        fewer nodes than the fastest layout of each size would."""
+        tree, known, fewest = self._tree, self._known_rates(links), counts.stop
+
+        def servers(nodes: Ints) -> Ints:
+            return np.maximum(-(-tree.occupied[nodes] // self._domain), counts.start)
+
+        def contending(nodes: Ints) -> Ints:
+            rates = known.rates[nodes]
+            nodes = nodes[(rates * ROUNDING >= tokens_per_s) & (rates > 0)]
+            return nodes[servers(nodes) < fewest]
+
+        def urgency(nodes: Ints) -> Floats:
+            """The smallest first, then the deepest, then the fastest."""
+            speed = known.rates[nodes] / known.rates[nodes].max(initial=1)
+            return np.asarray(tree.depth[nodes] + speed - (LEAF + 1) * servers(nodes))
+
+        waiting, batch = contending(np.flatnonzero(tree.unbranched)), FIRST_BATCH
+        # A layout that another query found is likely to do, and rules out all larger ones.
+        whole = waiting[tree.depth[waiting] == LEAF]
+        fresh = _split(whole, known.rates[whole], FIRST_BATCH)[0]
+        while waiting.size:
+            check_time()
+            untimed = waiting[~known.timed[waiting]]
+            known.time(np.union1d(fresh, _split(untimed, urgency(untimed), 8 * batch)[0]))
+            whole = waiting[known.timed[waiting] & (tree.depth[waiting] == LEAF)]
+            reaching = whole[known.rates[whole] >= tokens_per_s]
+            fewest = int(servers(contending(reaching)).min(initial=fewest))
+            waiting = contending(waiting[~known.timed[waiting] | (tree.depth[waiting] < LEAF)])
+            first, rest = _split(waiting, urgency(waiting), batch)
+            fresh = known.branch(first[known.timed[first]])
+            waiting = np.concatenate([first[~known.timed[first]], rest, fresh])
+            batch = min(MOST_BATCH, batch * 5 // 4)
+        return fewest
 
     def _listed(self, nodes: Ints, rates: Floats) -> list[tuple[TrainingLayout, float]]:
         layouts = self._tree.layouts(nodes)
@@ -71,27 +97,29 @@ class LayoutSearch:
         """The best nodes at the depth that the query needs, and their rates."""
         check_time()
         tree, deep = self._tree, PER_GPU_DEPTH if per_gpu else LEAF
-        rates, floor = self._known_rates(links), 0.0
+        known, floor = self._known_rates(links), 0.0
 
         def scores(nodes: Ints) -> Floats:
-            return rates[nodes] / tree.gpus[nodes] if per_gpu else rates[nodes]
+            return known.rates[nodes] / tree.gpus[nodes] if per_gpu else known.rates[nodes]
 
         def contending(nodes: Ints) -> Ints:
-            return nodes[(scores(nodes) * ROUNDING >= floor) & (rates[nodes] > 0)]
+            own = scores(nodes)
+            return nodes[(own * ROUNDING >= floor) & (own > 0)]
 
         def rate(nodes: Ints) -> Ints:
             """Times the nodes on these links, and returns those that still need branching."""
             nonlocal floor
-            rates[nodes] = tree.rates(links, nodes)
-            whole = tree.depth[nodes] >= deep
+            known.time(nodes)
+            whole = tree.depth[nodes] == deep
             found.append(nodes[whole])
             floor = max(floor, np.max(scores(found[-1]), initial=0))
-            return nodes[~whole]
+            return nodes.compress(~whole)
 
         # Time the likeliest winners first, so that most other nodes are ruled out untimed.
         found: list[Ints] = []
-        nodes = contending(np.flatnonzero((tree.occupied <= gpus) & (tree.depth != BRANCHED)))
-        whole = tree.depth[nodes] >= deep
+        is_open = np.where(tree.depth < deep, tree.unbranched, tree.depth == deep)
+        nodes = contending(np.flatnonzero(is_open & (tree.occupied <= gpus)))
+        whole = tree.depth[nodes] == deep
         likely = [
             _split(each, scores(each), 2 * FIRST_BATCH) for each in (nodes[whole], nodes[~whole])
         ]
@@ -102,35 +130,24 @@ class LayoutSearch:
         while (waiting := contending(waiting)).size:
             check_time()
             parents, waiting = _split(waiting, scores(waiting), batch)
-            children = tree.branch(parents)
-            rates = np.pad(rates, (0, len(children)))
-            waiting = np.concatenate([waiting, rate(children)])
+            waiting = np.concatenate([waiting, rate(known.branch(parents))])
             batch = min(MOST_BATCH, batch * 5 // 4)
 
         nodes = np.concatenate(found)
         nodes = nodes[scores(nodes) > RUNNERS_UP * floor]
-        self._record(_FabricRates(links, rates, floor if per_gpu else floor / gpus))
-        return nodes, rates[nodes]
+        return nodes, known.rates[nodes]
 
-    def _known_rates(self, links: Links) -> Floats:
-        """A first bound for each node, from the slowest cached fabric that is no slower."""
-        tree, profile = self._tree, links.profile
-        faster = [each for key, each in self._records.items() if no_slower(key, profile)]
-        if not faster:
-            return np.asarray(tree.gpus * tree.rater.most_per_gpu)
-        record = self._records.get(profile) or min(faster, key=lambda each: each.per_gpu)
-        born = np.arange(len(record.rates), len(tree))
-        record.rates = np.pad(record.rates, (0, len(born)))
-        born = born[tree.depth[born] != BRANCHED]
-        record.rates[born] = tree.rates(record.links, born)
-        self._record(record)
-        return record.rates.copy()
-
-    def _record(self, record: _FabricRates) -> None:
-        self._records.pop(record.links.profile, None)
-        self._records[record.links.profile] = record
-        while len(self._records) > max(4, RECORDED_RATES // (1 + len(self._tree))):
-            del self._records[next(iter(self._records))]
+    def _known_rates(self, links: Links) -> NodeRates:
+        records, profile = self._records, links.profile
+        if not (known := records.pop(profile, None)):
+            known = NodeRates(
+                self._tree, links, map(records.__getitem__, slowest_above(profile, records))
+            )
+        known.catch_up()
+        records[profile] = known
+        while len(records) > max(4, RECORDED_RATES // (1 + len(self._tree))):
+            del records[next(iter(records))]
+        return known
 
 
 def _split(nodes: Ints, scores: Floats, count: int) -> tuple[Ints, Ints]:

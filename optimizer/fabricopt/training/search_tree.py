@@ -1,33 +1,43 @@
 """The part of the menu that a search has opened so far."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fabricopt.training.menu import LEVELS, TrainingMenu
 from fabricopt_models.arrays import Floats, Ints
 from fabricopt_models.hardware.parts import Server
 from fabricopt_models.network.collectives import Links
-from fabricopt_models.training.layout import Layouts
+from fabricopt_models.training.layout import FIELDS, Layouts
 from fabricopt_models.training.rating import Rater
 from fabricopt_models.training.routes import claimed_gpus
 from fabricopt_models.training.run import TrainingRun
 
-LEAF, BRANCHED = len(LEVELS), 0  # the depth of a whole layout, and of a node that has children
+LEAF = len(LEVELS)  # the depth of a whole layout
 CHUNK = 2048  # nodes timed at once, so that their arrays stay in the processor's cache
 
 
 class SearchTree:
     """The nodes, by index. A node is a layout whose fields are decided down to its depth."""
 
+    depth: Ints
+    unbranched: Ints
+    parent: Ints  # a root is its own
+    gpus: Ints
+    occupied: Ints  # with its idle and spare GPUs
+
     def __init__(self, run: TrainingRun, server: Server) -> None:
         self._menu = TrainingMenu(run, server)
         self._claimed = partial(claimed_gpus, server, keeps_spare=run.keeps_spare)
         self.rater = Rater(run, server)
+        # Both have room for more nodes, since copying them at every branching would be slow.
+        self._codes = np.zeros((len(FIELDS), 0), dtype=np.int32)
+        self._figures = np.zeros((5, 0), dtype=np.int64)
+        self.depth = np.zeros(0, dtype=np.int64)
         roots = self._menu.roots()
-        self._codes = roots.codes.astype(np.int32)
-        self.depth = np.ones(len(roots), dtype=np.int8)
-        self.gpus, self.occupied = roots.gpus, self._claimed(roots)
+        self._add(roots, 1, np.arange(len(roots)))
 
     def __len__(self) -> int:
         return len(self.depth)
@@ -46,19 +56,27 @@ class SearchTree:
     def branch(self, parents: Ints) -> Ints:
         """Adds the children of these nodes that may fit in memory, and returns them."""
         first, depths = len(self), self.depth[parents]
-        self.depth[parents] = BRANCHED
+        self.unbranched[parents] = 0
         for depth in np.unique(depths):
-            children = self._menu.decide(
-                self.layouts(parents[depths == depth]), self._menu.levels[depth]
-            )
-            self._add(self.rater.fitting(children), depth + 1)
+            own = parents[depths == depth]
+            children, origins = self._menu.children(self.layouts(own), self._menu.levels[depth])
+            fits = self.rater.fits(children)
+            self._add(children.where(fits), depth + 1, own[origins[fits]])
         return np.arange(first, len(self))
 
-    def _add(self, layouts: Layouts, depth: int) -> None:
+    def _add(self, layouts: Layouts, depth: int, parents: Ints) -> None:
         start, end = len(self), len(self) + len(layouts)
         if end > self._codes.shape[1]:
-            self._codes = np.pad(self._codes[:, :start], ((0, 0), (0, len(layouts) + end // 2)))
+            self._codes = widened(self._codes, start, 2 * end)
+            self._figures = widened(self._figures, start, 2 * end)
         self._codes[:, start:end] = layouts.codes
-        self.depth = np.append(self.depth, np.full(len(layouts), depth, dtype=np.int8))
-        self.gpus = np.append(self.gpus, layouts.gpus)
-        self.occupied = np.append(self.occupied, self._claimed(layouts))
+        figures = depth, 1, parents, layouts.gpus, self._claimed(layouts)
+        self._figures[:, start:end] = np.broadcast_arrays(*figures)
+        self.depth, self.unbranched, self.parent, self.gpus, self.occupied = self._figures[:, :end]
+
+
+def widened(array: NDArray[Any], kept: int, size: int) -> NDArray[Any]:
+    """With its first entries along the last axis, and then zeros."""
+    wider = np.zeros((*array.shape[:-1], size), array.dtype)
+    wider[..., :kept] = array[..., :kept]
+    return wider

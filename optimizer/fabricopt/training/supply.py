@@ -34,6 +34,9 @@ class RunSupply:
     def most(self, servers: int) -> float:
         return max((rate for _, rate in self._fastest(servers)), default=0.0)
 
+    def fewest_servers(self, tokens_per_s: float, counts: range) -> int:
+        return self._search.fewest_servers(self._links, tokens_per_s / self._share, counts)
+
     def fullest(self, servers: int) -> list[PoolChoice]:
         return [self.points([servers])[0].pool]
 

@@ -1,9 +1,9 @@
 """The properties of a fabric that decide how fast a workload runs on it."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -84,6 +84,10 @@ class Profile:
         Its members are `stride` servers apart. In a `job` of that many servers, every group waits
         for the slowest. Otherwise a group waits only for its own flows.
         """
+        # A training search asks for thousands of groups at once, of which few differ.
+        return _for_distinct(partial(self._slowdown, pattern), group, stride, job)
+
+    def _slowdown(self, pattern: Pattern, group: Floats, stride: Floats, job: Floats) -> Floats:
         if self.scattered or not self.uplink_servers:
             return self.spread_slowdown(pattern, group, job)
         # Groups that interleave make a block. Two blocks meet in some leaves, and the other leaves
@@ -152,6 +156,18 @@ class Profile:
         return 2 * servers * self.server_ports / self.uplink_multiple
 
 
+def _for_distinct(slowdowns: Callable[..., Floats], *columns: Number) -> Floats:
+    """Calls it once, with each different row of these columns."""
+    cases = np.broadcast_arrays(*columns)
+    table = np.array(cases, dtype=float).reshape(len(cases), -1)
+    order = np.lexsort(table)
+    table, is_new = table.take(order, axis=1), np.ones(len(order), dtype=bool)
+    is_new[1:] = (table[:, 1:] != table[:, :-1]).any(axis=0)
+    found = np.empty(len(order))
+    found[order] = slowdowns(*table[:, is_new])[is_new.cumsum() - 1]
+    return found.reshape(cases[0].shape)
+
+
 def _for_each(slowdown: Callable[..., float], *columns: Number) -> Floats:
     """Many layouts have groups of the same size."""
     cases = np.broadcast_arrays(*columns)
@@ -185,6 +201,17 @@ def _congests_no_more(one: Profile, other: Profile) -> bool:
         and own >= others
         and (not one.queue_pairs or (hashing[0] == hashing[1] and bool(own) == bool(others)))
     )
+
+
+def slowest_above(
+    profile: Profile | None, others: Iterable[Profile | None]
+) -> list[Profile | None]:
+    """Of the others that are no slower than it, those that bound its speed most closely."""
+    kept: list[Profile | None] = []
+    for other in others:
+        if no_slower(other, profile) and not any(no_slower(other, each) for each in kept):
+            kept = [*(each for each in kept if not no_slower(each, other)), other]
+    return kept
 
 
 def fastest_of(profiles: Collection[Profile | None]) -> Profile | None:
