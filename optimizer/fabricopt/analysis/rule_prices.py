@@ -72,7 +72,7 @@ def prices_of_form(
         with until(clock.stopped):
             wider = _menu_without(menu, rule)
             solve = optimum if goal.seeks == "throughput" else partial(search, goal=goal)
-            found = solve(wider, gap=gap, clock=clock, start=best)
+            found = solve(wider, gap=gap, clock=clock, start=best, candidates=1)
         other = found.best or best
         other = best if best.score(goal) < other.score(goal) <= bound else other
         yield from _price(rule, "optimum" if found.finished else "bound", problem, best, other)

@@ -33,8 +33,9 @@ def any_design(
     goal = Goal("cost", problem.demand_tokens_per_s)
     is_alike = like and problem.is_fleet and _what_is_timed(problem) == _what_is_timed(like.problem)
     menu = Menu.of(problem, like=like if is_alike else None)
-    if found := search(menu, goal, ANY_GAP, clock, allows, any_design=not cheap).best:
-        return found
+    found = search(menu, goal, ANY_GAP, clock, allows, candidates=int(cheap), any_design=not cheap)
+    if found.best:
+        return found.best
     if clock.stopped():
         raise OutOfTime
     return None

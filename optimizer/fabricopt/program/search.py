@@ -42,16 +42,17 @@ def optimum(
     allows: Filter = everything,
     *,
     start: Plan | None = None,
-    candidates: int = 1,
+    candidates: int = 0,
     to_beat: float = -math.inf,
 ) -> Result:
     """The first program is given this many candidates, and each later one twice as many more.
+    With none there is no program, which is enough for a design that is only compared.
     It gives no design unless one scores above `to_beat`."""
     goal = Goal.of(menu.problem)
     result = search(menu, goal, gap, clock, allows, start, candidates=candidates, to_beat=to_beat)
     if (best := result.best) and goal.seeks == "throughput":  # ties go to the lower cost
         cheapest = Goal("cost", best.weighted_tokens_per_s)
-        second = search(menu, cheapest, gap, clock, allows, best)
+        second = search(menu, cheapest, gap, clock, allows, best, candidates=min(candidates, 1))
         best, result = second.best, replace(result, finished=result.finished and second.finished)
     if best and menu.problem.is_fleet:
         return replace(result, best=settled(allocations_of(menu), goal, best, gap, clock))
@@ -66,7 +67,7 @@ def search(
     allows: Filter = everything,
     start: Plan | None = None,
     *,
-    candidates: int = 1,
+    candidates: int = 0,
     any_design: bool = False,
     to_beat: float = -math.inf,
 ) -> Result:
@@ -102,7 +103,7 @@ class Search:
         queue = OptionQueue if menu.screening else Unscreened
         self._source = queue(menu.servers, goal, menu.problem.prices, np.zeros(1), allows)
 
-    def run(self, candidates: int = 1, *, any_design: bool = False) -> Result:
+    def run(self, candidates: int, *, any_design: bool = False) -> Result:
         clock, source = self._clock, self._source
 
         def hurried() -> bool:
@@ -111,7 +112,10 @@ class Search:
 
         in_program = 0
         with until(clock.stopped):
-            while source.add(self._score, self._gap, candidates, hurried):
+            while source.add(self._score, self._gap, max(candidates, 1), hurried):
+                if not candidates:
+                    self._fill_candidates()
+                    continue
                 self._program_bound = source.added_bound
                 self._solve_program()
                 in_program = len(source.candidates)
@@ -132,6 +136,13 @@ class Search:
         """Of the best candidate, whose bound is exact."""
         allowed = (each for each in self._source.candidates if each not in self._left_out)
         return max((float(each.scores.max()) for each in allowed), default=0.0)
+
+    def _fill_candidates(self) -> None:
+        """A candidate's bound is exact, and its fullest pools reach it."""
+        for each in self._source.candidates:
+            if (pools := each.throughput.fullest(each.cluster.servers)) is not None:
+                self._evaluate(Solution(each, list(pools)))
+        self._source.candidates.clear()
 
     def _solve_program(self) -> None:
         """To within the gap, by Dinkelbach's method where the objective is a ratio."""
