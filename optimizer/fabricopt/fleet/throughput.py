@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
 
@@ -12,7 +13,7 @@ from fabricopt.goal import Goal
 from fabricopt.problem import Problem
 from fabricopt.training.supply import RunSupply
 from fabricopt_models.hardware.parts import Server
-from fabricopt_models.network.topology.profile import Profile
+from fabricopt_models.network.topology.profile import Profile, slowest_above
 
 
 class Speeds:
@@ -23,16 +24,22 @@ class Speeds:
         self._fastest_profile = Profile.fastest_for(server)
         links = problem.links(server, None)
         self._supplies = [cache(job.supplies(links, sizes, screen=screen)) for job in problem.jobs]
+        self._timed: dict[Poolings | None, dict[Profile | None, Throughput]] = defaultdict(dict)
         self.on, self.of = cache(self._on), cache(self._of)
         # For a later phase of growth, which has one size.
         self.at = cache(lambda n: Speeds(problem, server, range(n, n + 1), screen=True))
+
+    def known_above(self, profile: Profile | None, poolings: Poolings | None) -> list["Throughput"]:
+        """On the nearest faster fabrics that are timed already. Empty once this one is."""
+        timed = self._timed[poolings]
+        return [] if profile in timed else [timed[each] for each in slowest_above(profile, timed)]
 
     def _on(self, profile: Profile | None, poolings: Poolings | None = None) -> "Throughput":
         """With these pools for each workload, or else with whichever are best."""
         check_time()
         jobs = self._problem.jobs
         parts = [self.of(job, profile, poolings and poolings[job.number]) for job in jobs]
-        return Throughput(parts, self._problem.weights)
+        return self._timed[poolings].setdefault(profile, Throughput(parts, self._problem.weights))
 
     def _of(self, job: Job, profile: Profile | None, pooling: Pooling | None = None) -> Supply:
         supplies, own = self._supplies[job.number], [pooling] if pooling else job.poolings

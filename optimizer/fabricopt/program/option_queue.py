@@ -9,12 +9,13 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from fabricopt.fleet.pools import Poolings
+from fabricopt.fleet.throughput import Throughput
 from fabricopt.goal import Goal
 from fabricopt.grouping import grouped
 from fabricopt.money.bill import order_of
@@ -22,7 +23,7 @@ from fabricopt.money.prices import TOLERANCE, Prices
 from fabricopt.network.cluster import Cluster
 from fabricopt.network.cost_bounds import CostBounds
 from fabricopt.network.options import FabricOptions
-from fabricopt.program.best_first import NEARLY_DONE, BestFirst
+from fabricopt.program.best_first import NEARLY_DONE, BestFirst, Step
 from fabricopt.program.bounds import Bounds
 from fabricopt.program.candidates import Candidate
 from fabricopt.program.menu import ServerMenu
@@ -135,8 +136,39 @@ class OptionQueue(BestFirst):
         self, branch: Branch, templates: list[FabricOptions], bounds: Floats
     ) -> None:
         for _, own in grouped(range(len(templates)), lambda n: templates[n].best_profile):
-            step = partial(self._split_templates, branch, [templates[n] for n in own])
-            self.push(bounds[:, own].max(axis=1), branch.columns, TEMPLATES, step)
+            alike = [templates[n] for n in own]
+            bound, profile = bounds[:, own].max(axis=1), alike[0].best_profile
+            step = partial(self._split_templates, branch, alike)
+            bound_on = partial(_of_best_template, alike)
+            ideal = branch.menu.speeds.on(alike[0].ideal_profile, branch.poolings)
+            wait = partial(
+                self._before_timing, branch, profile, TEMPLATES, bound, bound_on, step, (ideal,)
+            )
+            self.push(bound, branch.columns, TEMPLATES, wait)
+
+    def _before_timing(
+        self,
+        branch: Branch,
+        profile: Profile | None,
+        depth: int,
+        bound: Floats,
+        bound_on: Callable[[Bounds], Floats],
+        step: Step,
+        tried: tuple[Throughput, ...],
+    ) -> None:
+        """A faster fabric that has been timed meanwhile may put off the step, often for good."""
+        known = branch.menu.speeds.known_above(profile, branch.poolings)
+        new = [each for each in known if each not in tried]
+        lower = reduce(
+            np.minimum, (bound_on(Bounds(self._goal, branch.costs, x)) for x in new), bound
+        )
+        if (lower < bound).any():
+            wait = partial(
+                self._before_timing, branch, profile, depth, lower, bound_on, step, (*tried, *new)
+            )
+            self.push(lower, branch.columns, depth, wait)
+        else:
+            step()
 
     def _split_templates(self, whole: Branch, templates: list[FabricOptions]) -> None:
         bounds = self._bounds(whole, templates[0].best_profile).of_templates(templates)
@@ -164,17 +196,32 @@ class OptionQueue(BestFirst):
         groups = np.split(which[order], starts[1:])
         bounds = np.maximum.reduceat(bounds[:, order], starts, axis=1)
 
-        def time_profile(number: int) -> None:
-            same, bound = groups[number], bounds[:, number]
-            if len(sizes) == 1 and self._goal.seeks != "cost" and not branch.menu.problem.restores:
-                # At one size, a bound falls with the throughput, so nothing is priced again yet.
-                exact = self._bounds(branch, options.profile(same[0])).throughput
-                bound = bound * exact.most(sizes.start) / optimistic.throughput.most(sizes.start)
-            self.push(
-                bound, branch.columns, TIMED, partial(self._refine, branch, options, same, sizes)
-            )
+        is_scaled = (
+            len(sizes) == 1 and self._goal.seeks != "cost" and not branch.menu.problem.restores
+        )
 
-        self.push_each(bounds, branch.columns, PROFILE, time_profile)
+        def bound_on(number: int, slower: Bounds) -> Floats:
+            if is_scaled:  # at one size, a bound falls with the throughput
+                rate, best = (each.throughput.most(sizes.start) for each in (slower, optimistic))
+                return np.asarray(bounds[:, number] * rate / best)
+            scores = self._within_reach(slower, options, groups[number], sizes)[1]
+            return np.asarray(scores.max(axis=1, initial=0))
+
+        def time_profile(number: int) -> None:
+            same = groups[number]
+            step = partial(self._refine, branch, options, same, sizes)
+            if is_scaled:  # so nothing is priced again yet
+                exact = bound_on(number, self._bounds(branch, options.profile(same[0])))
+                self.push(exact, branch.columns, TIMED, step)
+            else:
+                step()
+
+        def open_profile(number: int) -> None:
+            profile, bound = options.profile(groups[number][0]), bounds[:, number]
+            steps = partial(bound_on, number), partial(time_profile, number)
+            self._before_timing(branch, profile, PROFILE, bound, *steps, (optimistic.throughput,))
+
+        self.push_each(bounds, branch.columns, PROFILE, open_profile)
 
     def _refine(
         self, branch: Branch, options: FabricOptions, which: Ints, sizes: range, depth: int = SIZES
@@ -246,3 +293,7 @@ class OptionQueue(BestFirst):
 
     def _accept(self, candidate: Candidate) -> None:
         self.candidates.append(candidate)
+
+
+def _of_best_template(templates: list[FabricOptions], bounds: Bounds) -> Floats:
+    return np.asarray(bounds.of_templates(templates).max(axis=1))
