@@ -24,22 +24,33 @@ class Speeds:
         self._fastest_profile = Profile.fastest_for(server)
         links = problem.links(server, None)
         self._supplies = [cache(job.supplies(links, sizes, screen=screen)) for job in problem.jobs]
-        self._timed: dict[Poolings | None, dict[Profile | None, Throughput]] = defaultdict(dict)
+        self._timed: dict[object, dict[Profile | None, None]] = defaultdict(dict)
         self.on, self.of = cache(self._on), cache(self._of)
         # For a later phase of growth, which has one size.
         self.at = cache(lambda n: Speeds(problem, server, range(n, n + 1), screen=True))
 
-    def known_above(self, profile: Profile | None, poolings: Poolings | None) -> list["Throughput"]:
+    def known_above(
+        self, profile: Profile | None, poolings: Poolings | None, sizes: range
+    ) -> list["Throughput"]:
         """On the nearest faster fabrics that are timed already. Empty once this one is."""
-        timed = self._timed[poolings]
-        return [] if profile in timed else [timed[each] for each in slowest_above(profile, timed)]
+        timed = self._timed_for(poolings, sizes)
+        nearest = [] if profile in timed else slowest_above(profile, timed)
+        return [self.on(each, poolings) for each in nearest]
+
+    def mark_timed(self, profile: Profile | None, poolings: Poolings | None, sizes: range) -> None:
+        self._timed_for(poolings, sizes)[profile] = None
+
+    def _timed_for(self, poolings: Poolings | None, sizes: range) -> dict[Profile | None, None]:
+        """Replicas are timed once for all sizes, and a training run is not."""
+        has_runs = not all(job.has_replicas for job in self._problem.jobs)
+        return self._timed[poolings, sizes if has_runs else None]
 
     def _on(self, profile: Profile | None, poolings: Poolings | None = None) -> "Throughput":
         """With these pools for each workload, or else with whichever are best."""
         check_time()
         jobs = self._problem.jobs
         parts = [self.of(job, profile, poolings and poolings[job.number]) for job in jobs]
-        return self._timed[poolings].setdefault(profile, Throughput(parts, self._problem.weights))
+        return Throughput(parts, self._problem.weights)
 
     def _of(self, job: Job, profile: Profile | None, pooling: Pooling | None = None) -> Supply:
         supplies, own = self._supplies[job.number], [pooling] if pooling else job.poolings
@@ -103,6 +114,18 @@ class Throughput:
     def per_server(self) -> float:
         """No size does better."""
         return self._weighted(part.per_server for part in self.parts)
+
+    @cached_property
+    def has_runs(self) -> bool:
+        """Then each size takes a search of its own."""
+        return any(isinstance(part, RunSupply) for part in self.parts)
+
+    def most_per_server(self, counts: range) -> float:
+        """None of these sizes does better."""
+        return self._weighted(
+            part.most_per_server(counts) if isinstance(part, RunSupply) else part.per_server
+            for part in self.parts
+        )
 
     def fullest(self, servers: int) -> tuple[PoolChoice, ...] | None:
         if not self.most(servers):

@@ -34,7 +34,6 @@ class FabricOptions:
     protocol: str | None = None
     link_gbps: float | None = None
     ideal_profile: Profile | None = None  # no slower than any fabric of this bandwidth
-    best_profile: Profile | None = None  # no slower than any of these options
     offered: Any = True  # in each set of prices, whether a solve would take its NIC
     _most_servers = np.inf
 
@@ -45,6 +44,11 @@ class FabricOptions:
 
     def __len__(self) -> int:
         return 1
+
+    @property
+    def best_profile(self) -> Profile | None:
+        """No slower than any of these options."""
+        return self.ideal_profile
 
     def at_prices(self, costs: CostBounds) -> "FabricOptions":
         return self if costs is self.costs else type(self)(costs)
@@ -103,13 +107,18 @@ class FabricOptions:
     def any_lines(self, servers: float) -> tuple[Lines, Lines]:
         """Two bounds for all the options at once, for this many servers or more. The first has
         parts of switches, and the second just the switches that every size needs."""
-        costs = self.costs
-        if (size := costs.on_grid(servers)) not in self._least_at:
-            self._least_at[size] = self._least_outlay(size)
-        smooth, linked, fixed, most = self._least_at[size]
+        costs, size = self.costs, self.costs.on_grid(servers)
+        smooth, linked, fixed, most = self.least_from(size)
         side = costs.side_from(int(min(servers, costs.sizes[-1])))
         smooth = smooth + costs.side_per_server(size)
         return Lines(costs.nothing, smooth, most), Lines(fixed + side, linked, most)
+
+    def least_from(self, size: int) -> tuple[Floats, Floats, Floats, float]:
+        """For the fabric alone: the first line's slope, the second's slope and constant, and the
+        most servers. The size is on the grid."""
+        if size not in self._least_at:
+            self._least_at[size] = self._least_outlay(size)
+        return self._least_at[size]
 
     def lines(self, options: Ints, servers: int) -> Lines:
         """A bound for each option, for this many servers or more."""
@@ -138,7 +147,7 @@ class FabricOptions:
         """Of whole clusters at each of a few sizes, on a last axis."""
         fixed, per_server, _ = (each[..., options, None] for each in self._lines)
         per_server = per_server + self._cabling_from(sizes[0])[:, options, None]
-        site = np.array([self.costs.hosts(n) + self.costs.side_at(n) for n in sizes]).T
+        site = np.array([self.costs.site_at(n) for n in sizes]).T
         return np.asarray(fixed + per_server * np.array(sizes) + site[:, None])
 
     @cached_property
@@ -177,4 +186,4 @@ class OneDomain(FabricOptions):
 
     def __init__(self, costs: CostBounds) -> None:
         super().__init__(costs)
-        self.ideal_profile = self.best_profile = Profile.inside(self.server)
+        self.ideal_profile = Profile.inside(self.server)

@@ -31,13 +31,17 @@ class SwitchedOptions(FabricOptions, ABC):
         super().__init__(costs)
         self.template, self.equipment = template, equipment
         self.topology, self.protocol = template.shape.topology, template.switch.protocol
-        self.link_gbps, self.best_profile = template.link_gbps, template.best_profile
-        self.ideal_profile = _ideal_profile(template.best_profile.gbps_per_gpu)
+        self.link_gbps = template.link_gbps
+        self.ideal_profile = _ideal_profile(template.surviving_gbps_per_gpu)
         self._per_rack = equipment.housing.switches_per_rack
         self._spines_per_rack = equipment.housing.uppers_per_rack
         leaves_beside = template.shape.islands * template.shape.leaf_sets
         room = equipment.housing.switches_beside_servers
         self._among_servers = not template.graph and leaves_beside <= room
+
+    @property
+    def best_profile(self) -> Profile:
+        return self.template.best_profile
 
     def at_prices(self, costs: CostBounds) -> FabricOptions:
         return self if costs is self.costs else type(self)(costs, self.template, self.equipment)

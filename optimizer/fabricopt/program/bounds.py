@@ -16,7 +16,7 @@ from fabricopt.network.cost_bounds import CostBounds
 from fabricopt.network.options import FabricOptions, Lines
 from fabricopt_models.arrays import Floats, Ints
 
-FEW_SIZES = 24  # that are quicker to bound one by one than to split
+FEW_SIZES = 48  # that are quicker to bound one by one than to split
 
 
 class Reach(NamedTuple):
@@ -32,16 +32,26 @@ class Bounds(NamedTuple):
     costs: CostBounds
     throughput: Throughput
 
-    def of_any_fabric(self) -> Floats:
-        free, sizes = self.costs.nothing[:, None], self.costs.sizes
-        return self.of_lines(Lines(free, free, math.inf), sizes, sizes.start).scores
+    def of_any_fabric(self, sizes: range) -> Reach:
+        free = self.costs.nothing[:, None]
+        return self.of_lines(Lines(free, free, math.inf), sizes, sizes.start)
 
-    def of_templates(self, templates: Sequence[FabricOptions]) -> Floats:
-        sizes = self.costs.sizes
-        fewest = self.throughput.fewest_servers(self.goal, sizes)
-        both = zip(*(each.any_lines(fewest) for each in templates), strict=True)
-        stacked = (Lines(*(np.array(x).T for x in zip(*lines, strict=True))) for lines in both)
-        scores = np.minimum(*(self.of_lines(lines, sizes, fewest).scores for lines in stacked))
+    def of_templates(self, templates: Sequence[FabricOptions], sizes: range) -> Floats:
+        costs, fewest = self.costs, self.fewest_servers(sizes)
+        size = costs.on_grid(fewest)
+        figures = zip(*(each.least_from(size) for each in templates), strict=True)
+        smooth, linked, fixed, most = (np.array(each).T for each in figures)
+        if len(sizes) == 1 and not costs.problem.restores:
+            fabrics = np.maximum(smooth * sizes.start, fixed + linked * sizes.start)
+            scores = self.of_outlays(
+                self._most(sizes), fabrics + costs.site_at(sizes.start)[:, None]
+            )
+            scores = scores * (fewest <= np.minimum(most, sizes.start))
+        else:
+            side = costs.side_from(min(fewest, costs.sizes[-1]))[:, None]
+            smooth = smooth + costs.side_per_server(size)[:, None]
+            both = Lines(0 * smooth, smooth, most), Lines(fixed + side, linked, most)
+            scores = np.minimum(*(self.of_lines(lines, sizes, fewest).scores for lines in both))
         for column, each in enumerate(templates):
             if each.offered is not True:
                 scores[:, column] *= each.offered
@@ -50,17 +60,24 @@ class Bounds(NamedTuple):
     def of_options(self, options: FabricOptions, which: Ints, sizes: range) -> Floats:
         """With whole switches, at the least of these sizes."""
         outlays, valid = options.least_outlays(which, sizes)
-        # The sizes are known to reach the floor, and beyond it a rate counts for nothing.
-        most = math.inf if self.goal.seeks == "cost" else self.throughput.most(sizes[-1])
-        scores = self.of_outlays(most, outlays)
-        if len(sizes) == 1:
-            return np.where(valid, scores, 0)
-        if self.goal.seeks == "ratio" and len(sizes) <= FEW_SIZES:
-            # Replicas and side networks come whole, so most sizes fall short of a line's bound.
-            rates = np.array([self.throughput.most(servers) for servers in sizes])
-            by_size = self.of_outlays(rates, options.least_by_size(which, sizes))
-            return np.asarray(np.minimum(scores, by_size.max(axis=-1)))
-        return scores
+        scores = self.of_outlays(self._most(sizes), outlays)
+        return np.where(valid, scores, 0) if len(sizes) == 1 else scores
+
+    def suits_by_size(self, sizes: range) -> bool:
+        is_quick = 1 < len(sizes) <= FEW_SIZES and not self.throughput.has_runs
+        return is_quick and self.goal.seeks != "cost"
+
+    def by_size(self, options: FabricOptions, which: Ints, sizes: range) -> Floats:
+        """On a further axis. Replicas and side networks come whole, so most sizes fall short of a
+        line's bound."""
+        rates = np.array([self.throughput.most(servers) for servers in sizes])
+        return self.of_outlays(rates, options.least_by_size(which, sizes))
+
+    def fewest_servers(self, sizes: range) -> int:
+        """No smaller one of these sizes has a score."""
+        if self.goal.seeks == "throughput":  # whose bounds rest on the largest size alone
+            return sizes.start
+        return max(sizes.start, self.throughput.fewest_servers(self.goal, self.costs.sizes))
 
     def of_outlays(self, tokens_per_s: Floats | float, outlays: Floats) -> Floats:
         return self.goal.score_within(tokens_per_s, self.costs.prices.cost_within_limits(outlays))
@@ -68,11 +85,12 @@ class Bounds(NamedTuple):
     def of_lines(self, lines: Lines, sizes: range, lines_hold_from: int) -> Reach:
         goal, costs, throughput = self
         by_field = costs.prices.by_field
-        fewest = max(sizes.start, throughput.fewest_servers(goal, costs.sizes))
-        if goal.seeks == "cost" and not costs.problem.restores:  # `fewest` says all that matters
-            rates, added = np.array([1e100]), costs.nothing[:, None]
-        else:
+        fewest = self.fewest_servers(sizes)
+        if costs.problem.restores:
             rates, added = costs.storage.per_server(throughput, sizes, fewest, lines_hold_from)
+        else:  # to a cost, the rate matters only through `fewest`
+            rate = 1e100 if goal.seeks == "cost" else throughput.most_per_server(sizes)
+            rates, added = np.array([rate]), costs.nothing[:, None]
         # From here on, the last two axes are the speeds of storage and the lines.
         rates = np.maximum(rates, 1e-100)[:, None]
         fixed = by_field((lines.fixed + costs.hosts_beyond_rate(sizes)[:, None])[:, None])
@@ -87,11 +105,20 @@ class Bounds(NamedTuple):
             return Reach(np.zeros_like(high[:, 0]), low[:, 0], high[:, 0])
         size = low if goal.seeks == "cost" else np.maximum(high, low)
         scores = goal.score(rates * size, fixed[0] + per_server[0] * size)
-        if goal.seeks != "cost":  # in whole replicas, which is slow for a large training run
-            most = np.array(throughput.most(int(high[possible].max())))
+        if goal.seeks != "cost":
+            most = np.array(self._most(sizes, int(high[possible].max())))
             scores = np.minimum(scores, goal.score(most, fixed[0] + per_server[0] * low))
         return Reach(
             np.where(possible, scores, 0).max(axis=1),
             np.where(possible, low, math.inf).min(axis=1),
             np.where(possible, high, 0).max(axis=1),
         )
+
+    def _most(self, sizes: range, largest: int | None = None) -> float:
+        """In whole replicas, where that is worth knowing."""
+        largest = largest or sizes[-1]
+        if self.goal.seeks == "cost":  # the sizes reach the floor, and more counts for nothing
+            return math.inf
+        if self.goal.seeks == "ratio" and self.throughput.has_runs and len(sizes) > 1:
+            return self.throughput.most_per_server(sizes) * largest
+        return self.throughput.most(largest)

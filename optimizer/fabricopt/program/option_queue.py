@@ -32,6 +32,7 @@ from fabricopt_models.arrays import Floats, Ints
 from fabricopt_models.network.topology.profile import Profile
 
 PATIENCE = 100  # splits for each candidate asked for, before settling for the best so far
+FIRST_BAND = 1.2  # under `max-throughput`, the largest sizes over the least that are tried first
 MOST_BOUNDS = 500_000  # in one array, of options times sets of prices
 
 # How far a set has been split. Each halving of its sizes makes it one deeper than SIZES.
@@ -43,6 +44,7 @@ class Branch(NamedTuple):
     menu: ServerMenu
     poolings: Poolings | None
     costs: CostBounds
+    sizes: range
 
     @property
     def columns(self) -> Ints:
@@ -121,30 +123,59 @@ class OptionQueue(BestFirst):
             yield branch._replace(costs=self._costs[key])
 
     def _bound_server(self, menu: ServerMenu, poolings: Poolings | None, prices: Prices) -> None:
-        branch = Branch(menu, poolings, menu.costs_at(prices))
-        bounds = self._bounds(branch, Profile.fastest_for(menu.server)).of_any_fabric()[:, 0]
-        self.push(bounds, branch.columns, SERVER, partial(self._split_server, branch, bounds))
+        self._bound_sizes(Branch(menu, poolings, menu.costs_at(prices), menu.sizes), FIRST_BAND)
+
+    def _bound_sizes(self, branch: Branch, band: float) -> None:
+        fastest = self._bounds(branch, Profile.fastest_for(branch.menu.server))
+        scores, _, most = fastest.of_any_fabric(branch.sizes)
+        if self._goal.seeks == "throughput" and len(branch.sizes) > 1 and scores.any():
+            # The winner is among the largest that the limits allow, and costs that must also hold
+            # for small clusters are far too low there.
+            start, stop = branch.sizes.start, int(most.max()) + 1
+            cut = max(branch.costs.on_grid(stop / band), start)
+            branch = branch._replace(sizes=range(cut, stop))
+            if smaller := range(start, cut):
+                step = partial(self._bound_sizes, branch._replace(sizes=smaller), band**2)
+                self.push(scores[:, 0], branch.columns, 0, step)
+        self.push(
+            scores[:, 0], branch.columns, SERVER, partial(self._split_server, branch, scores[:, 0])
+        )
 
     def _split_server(self, whole: Branch, bounds: Floats) -> None:
         for branch in self._narrowed(whole, bounds, 1):
             for ideal, group in grouped(self._templates(branch), lambda each: each.ideal_profile):
-                bounds = self._bounds(branch, ideal).of_templates(group)
-                step = partial(self._split_bandwidth, branch, group, bounds)
-                self.push(bounds.max(axis=1), branch.columns, BANDWIDTH, step)
+                own = self._bounds(branch, ideal).of_any_fabric(branch.sizes).scores[:, 0]
+                step = partial(self._split_bandwidth, branch, group)
+                self.push(own, branch.columns, BANDWIDTH, step)
 
-    def _split_bandwidth(
-        self, branch: Branch, templates: list[FabricOptions], bounds: Floats
-    ) -> None:
-        for _, own in grouped(range(len(templates)), lambda n: templates[n].best_profile):
-            alike = [templates[n] for n in own]
-            bound, profile = bounds[:, own].max(axis=1), alike[0].best_profile
-            step = partial(self._split_templates, branch, alike)
-            bound_on = partial(_of_best_template, alike)
-            ideal = branch.menu.speeds.on(alike[0].ideal_profile, branch.poolings)
-            wait = partial(
-                self._before_timing, branch, profile, TEMPLATES, bound, bound_on, step, (ideal,)
+    def _split_bandwidth(self, branch: Branch, templates: list[FabricOptions]) -> None:
+        ideal = self._bounds(branch, templates[0].ideal_profile)
+        bounds = ideal.of_templates(templates, branch.sizes)
+        branch.menu.speeds.mark_timed(templates[0].ideal_profile, branch.poolings, branch.sizes)
+        if not (alive := np.flatnonzero(self.beats(bounds, branch.columns).any(axis=0)).tolist()):
+            return
+        if (
+            self._goal.seeks == "ratio"
+            and len(sizes := branch.sizes) > 1
+            and ideal.throughput.has_runs
+        ):
+            # A run's speed is so uneven in its size that most sizes lose on the ideal fabric.
+            for half in sizes[: len(sizes) // 2], sizes[len(sizes) // 2 :]:
+                step = partial(
+                    self._split_bandwidth,
+                    branch._replace(sizes=half),
+                    [templates[n] for n in alive],
+                )
+                self.push(bounds.max(axis=1), branch.columns, BANDWIDTH, step)
+            return
+        for profile, own in grouped(alive, lambda n: templates[n].best_profile):
+            alike, bound = [templates[n] for n in own], bounds[:, own].max(axis=1)
+            steps = (
+                partial(_of_best, alike, branch.sizes),
+                partial(self._split_templates, branch, alike),
             )
-            self.push(bound, branch.columns, TEMPLATES, wait)
+            wait = partial(self._before_timing, branch, profile, TEMPLATES, bound, *steps)
+            self.push(bound, branch.columns, TEMPLATES, partial(wait, (ideal.throughput,)))
 
     def _before_timing(
         self,
@@ -157,7 +188,7 @@ class OptionQueue(BestFirst):
         tried: tuple[Throughput, ...],
     ) -> None:
         """A faster fabric that has been timed meanwhile may put off the step, often for good."""
-        known = branch.menu.speeds.known_above(profile, branch.poolings)
+        known = branch.menu.speeds.known_above(profile, branch.poolings, branch.sizes)
         new = [each for each in known if each not in tried]
         lower = reduce(
             np.minimum, (bound_on(Bounds(self._goal, branch.costs, x)) for x in new), bound
@@ -168,10 +199,11 @@ class OptionQueue(BestFirst):
             )
             self.push(lower, branch.columns, depth, wait)
         else:
+            branch.menu.speeds.mark_timed(profile, branch.poolings, branch.sizes)
             step()
 
     def _split_templates(self, whole: Branch, templates: list[FabricOptions]) -> None:
-        bounds = self._bounds(whole, templates[0].best_profile).of_templates(templates)
+        bounds = self._bounds(whole, templates[0].best_profile).of_templates(templates, whole.sizes)
 
         def open_template(number: int) -> None:
             for branch in self._narrowed(whole, bounds[:, number], len(templates[number])):
@@ -183,12 +215,12 @@ class OptionQueue(BestFirst):
         """Timing is slow, so a profile is not timed until its optimistic bound is the best."""
         optimistic = self._bounds(branch, options.best_profile)
         if self._goal.seeks == "cost":
-            fewest = optimistic.throughput.fewest_servers(self._goal, branch.menu.sizes)
+            fewest = optimistic.fewest_servers(branch.sizes)
             quick = optimistic.of_outlays(math.inf, options.least_of_any(fewest))
             if not self.beats(quick, branch.columns).any():
                 return
         every = np.arange(len(options))
-        which, bounds, sizes = self._within_reach(optimistic, options, every, branch.menu.sizes)
+        which, bounds, sizes = self._within_reach(optimistic, options, every, branch.sizes)
         if not sizes:
             return
         order = np.argsort(ids := options.profile_ids[which], kind="stable")
@@ -237,7 +269,15 @@ class OptionQueue(BestFirst):
             for part in filter(None, (first, rest[: len(rest) // 2], rest[len(rest) // 2 :])):
                 self._refine(branch, options, which, part, depth + 1)
 
-        if len(sizes) == 1:
+        if exact.suits_by_size(sizes):
+            by_size = np.minimum(exact.by_size(options, which, sizes), bounds[..., None])
+
+            def open_size(number: int) -> None:
+                alive = self.beats(by_size[..., number], branch.columns).any(axis=0)
+                self._refine(branch, options, which[alive], sizes[number : number + 1])
+
+            self.push_each(by_size.max(axis=1), branch.columns, ONE_SIZE, open_size)
+        elif len(sizes) == 1:
             step = partial(self._split_storage, branch, options, which, sizes.start)
             self.push(bounds.max(axis=1), branch.columns, ONE_SIZE, step)
         elif sizes:
@@ -295,5 +335,5 @@ class OptionQueue(BestFirst):
         self.candidates.append(candidate)
 
 
-def _of_best_template(templates: list[FabricOptions], bounds: Bounds) -> Floats:
-    return np.asarray(bounds.of_templates(templates).max(axis=1))
+def _of_best(templates: list[FabricOptions], sizes: range, bounds: Bounds) -> Floats:
+    return np.asarray(bounds.of_templates(templates, sizes).max(axis=1))

@@ -43,6 +43,7 @@ class SiteCosts:
         self.hosts, self.hosts_beyond_rate = cache(self._hosts), cache(self._hosts_beyond_rate)
         self.side_per_server = cache(self._side_per_server)
         self.side_at, self.side_from = cache(self._side_at), cache(self._side_from)
+        self.site_at = cache(lambda servers: self.hosts(servers) + self.side_at(servers))
         self._steps = cache(lambda kits: np.diff(prices.link_outlays(kits), axis=0))
         self.rack = self.least_outlay(self.sizer.fitter.racks(1))
         rates = [line.item(0)._replace(quantity=line.per_server) for line in self._lines]

@@ -5,6 +5,9 @@ of every layout under it. The tree grows only where a query needs it, and is kep
 query. A node's bound on one fabric also holds on every slower fabric.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from fabricopt.deadline import check_time
@@ -38,21 +41,25 @@ class LayoutSearch:
         """The fastest layout on at most this many GPUs, then runners-up of other shapes."""
         key = links.profile, gpus
         if key not in self._answers:
-            self._answers[key] = self._listed(*self._search(links, gpus, per_gpu=False))
+            self._answers[key] = self._listed(*self._search(links, gpus, LEAF, np.ones_like))
         return self._answers[key]
 
     def per_gpu_bound(self, links: Links, gpus: int) -> float:
         """An upper bound on tokens/s per GPU, over the layouts on at most this many GPUs."""
-        nodes, rates = self._search(links, gpus, per_gpu=True)
+        nodes, rates = self._search(links, gpus, PER_GPU_DEPTH, lambda each: self._tree.gpus[each])
         return float(np.max(rates / self._tree.gpus[nodes], initial=0)) * ROUNDING
+
+    def most_per_server(self, links: Links, counts: range) -> float:
+        """The best tokens/s per server of a cluster of any of these sizes, whether idle or not."""
+        servers = partial(self._servers, counts.start)
+        nodes, rates = self._search(links, counts[-1] * self._domain, LEAF, servers)
+        return float(np.max(rates / servers(nodes), initial=0)) * ROUNDING
 
     def fewest_servers(self, links: Links, tokens_per_s: float, counts: range) -> int:
         """On which some layout reaches this rate. Past `counts` if there is none. That takes far
         fewer nodes than the fastest layout of each size would."""
         tree, known, fewest = self._tree, self._known_rates(links), counts.stop
-
-        def servers(nodes: Ints) -> Ints:
-            return np.maximum(-(-tree.occupied[nodes] // self._domain), counts.start)
+        servers = partial(self._servers, counts.start)
 
         def contending(nodes: Ints) -> Ints:
             rates = known.rates[nodes]
@@ -82,6 +89,9 @@ class LayoutSearch:
             batch = min(MOST_BATCH, batch * 5 // 4)
         return fewest
 
+    def _servers(self, at_least: int, nodes: Ints) -> Ints:
+        return np.maximum(-(-self._tree.occupied[nodes] // self._domain), at_least)
+
     def _listed(self, nodes: Ints, rates: Floats) -> list[tuple[TrainingLayout, float]]:
         layouts = self._tree.layouts(nodes)
         by_shape: dict[tuple[int, ...], tuple[TrainingLayout, float]] = {}
@@ -93,14 +103,15 @@ class LayoutSearch:
                 break
         return list(by_shape.values())
 
-    def _search(self, links: Links, gpus: int, *, per_gpu: bool) -> tuple[Ints, Floats]:
-        """The best nodes at the depth that the query needs, and their rates."""
+    def _search(
+        self, links: Links, gpus: int, deep: int, divisor: Callable[[Ints], Ints]
+    ) -> tuple[Ints, Floats]:
+        """The nodes of this depth whose rates over their divisors are best, and those rates."""
         check_time()
-        tree, deep = self._tree, PER_GPU_DEPTH if per_gpu else LEAF
-        known, floor = self._known_rates(links), 0.0
+        tree, known, floor = self._tree, self._known_rates(links), 0.0
 
         def scores(nodes: Ints) -> Floats:
-            return known.rates[nodes] / tree.gpus[nodes] if per_gpu else known.rates[nodes]
+            return known.rates[nodes] / divisor(nodes)
 
         def contending(nodes: Ints) -> Ints:
             own = scores(nodes)

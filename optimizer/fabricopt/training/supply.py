@@ -21,7 +21,7 @@ class RunSupply:
         self._job, self._links, self._sizes = job, links, sizes
         self._search, self._domain = job.search(links.server), links.server.gpus
         self._share = job.run_share(job.deviations, links.server)
-        self._fastest = cache(self._counted)
+        self._fastest, self.most_per_server = cache(self._counted), cache(self._most_per_server)
 
     @cached_property
     def per_server(self) -> float:
@@ -33,6 +33,11 @@ class RunSupply:
 
     def most(self, servers: int) -> float:
         return max((rate for _, rate in self._fastest(servers)), default=0.0)
+
+    def _most_per_server(self, counts: range) -> float:
+        if len(counts) == 1:
+            return self.most(counts.start) / counts.start
+        return self._search.most_per_server(self._links, counts) * self._share
 
     def fewest_servers(self, tokens_per_s: float, counts: range) -> int:
         return self._search.fewest_servers(self._links, tokens_per_s / self._share, counts)

@@ -100,6 +100,11 @@ class FabricTemplate:
         return self.ports_per_server * self.link_gbps / self.server.gpus
 
     @property
+    def surviving_gbps_per_gpu(self) -> float:
+        """With a leaf down, if the fabric must survive that."""
+        return self.gbps_per_gpu * (1 - 1 / self.homes if self.policy.survive == "leaf" else 1)
+
+    @property
     def most_servers(self) -> float:
         """That the addresses and the manager of one InfiniBand subnet in each island allow."""
         ports = self.policy.most_adapters
@@ -238,10 +243,9 @@ class FabricTemplate:
     @cached_property
     def best_profile(self) -> Profile:
         """None of its fabrics is faster. One that must survive a leaf is timed without it."""
-        surviving = 1 - 1 / self.homes if self.policy.survive == "leaf" else 1
         sums = all(each.in_network_reduction for each in self.switch_models)
         even = Profile(
-            gbps_per_gpu=self.gbps_per_gpu * surviving,
+            gbps_per_gpu=self.surviving_gbps_per_gpu,
             protocol=self.switch.protocol,
             switch_hops=2 if self.graph else 2 * self.tiers - 1,
             rails_joined=self.shape.rails_joined,
