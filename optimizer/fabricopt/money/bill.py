@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -17,6 +17,8 @@ from fabricopt_models.arrays import Bools, Floats
 from fabricopt_models.hardware.parts import Part, Switch
 from fabricopt_models.money.economics import Economics, Outlay
 from fabricopt_models.money.items import Item
+
+Merged = dict[tuple[str, str | None], tuple[Item, Amount]]  # the totals, by part and network
 
 
 @dataclass(frozen=True)
@@ -122,7 +124,7 @@ def bill_of(problem: Problem, *clusters: Cluster) -> Bill:
 
 
 def order_of(problem: Problem, prices: Prices, *clusters: Cluster) -> Order:
-    merged: dict[tuple[str, str | None], tuple[Item, Amount]] = {}
+    merged: Merged = {}
     is_buildable, first = np.ones(prices.count, dtype=bool), clusters[0]
     sites: list[tuple[SiteEquipment, Any]]
     if first.side_plan:
@@ -135,9 +137,8 @@ def order_of(problem: Problem, prices: Prices, *clusters: Cluster) -> Order:
         placed = clusters if first.side_plan else [first.on(site.wiring.floor)]
         parts = [site.parts(prices), *(fabric_parts(problem, prices, each) for each in placed)]
         is_buildable &= all(each is not None for each in parts) or np.logical_not(chosen)
-        for item in (item for each in parts for item in each or ()):
-            key, quantity = (item.part.id, item.network), item.quantity * chosen
-            merged[key] = item, quantity + merged[key][1] if key in merged else quantity
+        for key, (item, quantity) in _merged(item for each in parts for item in each or ()).items():
+            merged[key] = item, quantity * chosen + (merged[key][1] if key in merged else 0)
     items, quantities = [item for item, _ in merged.values()], np.empty((len(merged), prices.count))
     for row, (_, quantity) in enumerate(merged.values()):
         quantities[row] = quantity
@@ -145,6 +146,14 @@ def order_of(problem: Problem, prices: Prices, *clusters: Cluster) -> Order:
     spares = np.abs(np.ceil(quantities * rates[:, None] - 1e-9))
     gpus = sum(each.gpus for each in clusters)
     return Order(items, quantities, spares, is_buildable, gpus, problem.stock.beside(clusters))
+
+
+def _merged(items: Iterable[Item]) -> Merged:
+    merged: Merged = {}
+    for item in items:
+        key = item.part.id, item.network
+        merged[key] = item, item.quantity + merged[key][1] if key in merged else item.quantity
+    return merged
 
 
 def fabric_parts(problem: Problem, prices: Prices, cluster: Cluster) -> list[Item] | None:

@@ -54,10 +54,10 @@ class Prices:
         if not all(group.kit for group in groups):
             return None
         return [
-            item._replace(quantity=item.quantity * where)
+            Item(part, category, network, quantity * where)
             for group in groups
             for kit, where in self.kits(group.link_kits, group.step)
-            for item in group.items(kit)
+            for part, category, network, quantity in group.items(kit)
         ]
 
     def only(self, columns: Ints) -> "Prices":

@@ -31,6 +31,7 @@ class ScaledPrices(Prices):
         budget_usd = problem.size.budget_usd and problem.size.budget_usd + self._extra_usd
         super().__init__(replace(economics, **arrays), budget_usd, problem.size.power_w, count)
         self.whole, self._links = self, cache(self._cheapest_kits)
+        self._kits = cache(self._kits_of)
 
     def usd(self, part: Part, quantity: float = 1) -> Floats:
         if (bare_usd := self.market.bare_servers.get(id(part))) is not None:
@@ -38,9 +39,7 @@ class ScaledPrices(Prices):
         return np.asarray(part.price.at(quantity) * self.scales[self.market.number(part)])
 
     def kits(self, link_kits: KitsByLength, step: int) -> Iterator[tuple[Kit, Any]]:
-        choice = self._links(link_kits)[0][step, self.columns]
-        rivals = self.market.kit_table(link_kits).kits[step]
-        return ((rivals[each], choice == each) for each in np.flatnonzero(np.bincount(choice)))
+        return iter(self._kits(link_kits, step))
 
     def only(self, columns: Ints) -> "ScaledPrices":
         if len(columns) == self.count:
@@ -48,6 +47,15 @@ class ScaledPrices(Prices):
         some = ScaledPrices(self.market, self.scales[:, columns], self._extra_usd[columns])
         some.whole, some.columns, some._links = self.whole, self.columns[columns], self._links
         return some
+
+    def _kits_of(self, link_kits: KitsByLength, step: int) -> list[tuple[Kit, Any]]:
+        choice = self._links(link_kits)[0][step, self.columns]
+        rivals, taken = (
+            self.market.kit_table(link_kits).kits[step],
+            np.flatnonzero(np.bincount(choice)),
+        )
+        # Most links take one kit at all prices, and plain numbers are quicker to add up.
+        return [(rivals[each], 1 if len(taken) == 1 else choice == each) for each in taken]
 
     def _cheapest_links(self, link_kits: KitsByLength) -> Floats:
         return np.asarray(self._links(link_kits)[1][..., self.columns])
