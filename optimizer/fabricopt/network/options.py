@@ -39,7 +39,7 @@ class FabricOptions:
 
     def __init__(self, costs: CostBounds) -> None:
         self.costs, self.server = costs, costs.server
-        self._cabling_at: dict[int, Floats] = {}
+        self._cabling_at: dict[int, tuple[Floats, Bools]] = {}
         self._least_at: dict[int, tuple[Floats, Floats, Floats, float]] = {}
 
     def __len__(self) -> int:
@@ -124,29 +124,30 @@ class FabricOptions:
         """A bound for each option, for this many servers or more."""
         fixed, per_server, most = (each[..., options] for each in self._lines)
         side = self.costs.side_per_server(self.costs.on_grid(servers))[:, None]
-        return Lines(fixed, per_server + self._cabling_from(servers)[:, options] + side, most)
+        return Lines(fixed, per_server + self._cabling_from(options, servers) + side, most)
 
     def least_outlays(self, options: Ints, sizes: range) -> tuple[Floats, Bools]:
         """Of whole clusters with whole switches, and which keep the rules at the first size."""
-        costs, servers, one_size = self.costs, sizes.start, len(sizes) == 1
-        if one_size and len(costs.sizes) > 1:
-            cabling = self._cabling(options, servers, one_size=True)
-        else:
-            cabling = self._cabling_from(servers)[:, options]
-        devices, valid = self._devices(options, servers)
-        site = costs.hosts(servers) + (costs.side_at if one_size else costs.side_from)(servers)
-        return devices + cabling * servers + site[:, None], valid
+        outlays, valid = self.quick_outlays(options, sizes)
+        if len(sizes) > 1:
+            outlays += self._cabling_from(options, sizes.start) * sizes.start
+        elif valid.any() and self.costs.sizes[-1] > 1:
+            outlays[:, valid] += (
+                self._cabling(options[valid], sizes.start, one_size=True) * sizes.start
+            )
+        return outlays, valid
 
-    def least_of_any(self, servers: int) -> Floats:
-        """Of a cluster of this size or more. It is quick, since it leaves out cable lengths."""
-        devices, _ = self._devices(self.holding(servers), servers)
-        site = self.costs.hosts(servers) + self.costs.side_from(servers)
-        return np.asarray(devices.min(axis=1, initial=np.inf) + site)
+    def quick_outlays(self, options: Ints, sizes: range) -> tuple[Floats, Bools]:
+        """The same without the lengths of the fabric's cables, which are slow to bound."""
+        costs, servers = self.costs, sizes.start
+        devices, valid = self._devices(options, servers)
+        site = costs.hosts(servers) + (costs.side_from if sizes[1:] else costs.side_at)(servers)
+        return devices + site[:, None], valid
 
     def least_by_size(self, options: Ints, sizes: Sequence[int]) -> Floats:
         """Of whole clusters at each of a few sizes, on a last axis."""
         fixed, per_server, _ = (each[..., options, None] for each in self._lines)
-        per_server = per_server + self._cabling_from(sizes[0])[:, options, None]
+        per_server = per_server + self._cabling_from(options, sizes[0])[..., None]
         site = np.array([self.costs.site_at(n) for n in sizes]).T
         return np.asarray(fixed + per_server * np.array(sizes) + site[:, None])
 
@@ -156,15 +157,17 @@ class FabricOptions:
         nothing = self.costs.nothing[:, None]
         return Lines(nothing, nothing, np.array([self._most_servers]))
 
-    def _cabling_from(self, servers: int) -> Floats:
+    def _cabling_from(self, options: Ints, servers: int) -> Floats:
+        """Each option's is worked out when it is first asked for."""
         size, one_size = self.costs.on_grid(servers), len(self.costs.sizes) == 1
         if size not in self._cabling_at:
-            found = self._cabling_at[size] = np.zeros((len(self.costs.nothing), len(self)))
             # Most options are too small or break a pin, and one server has no long cables.
-            options = self.holding(size)
-            if len(options) and size > 1:
-                found[:, options] = self._cabling(options, size, one_size=one_size)
-        return self._cabling_at[size]
+            missing = (self._lines.most_servers >= size) & (size > 1)
+            self._cabling_at[size] = np.zeros((len(self.costs.nothing), len(self))), missing
+        found, missing = self._cabling_at[size]
+        if len(new := options[missing[options]]):
+            found[:, new], missing[new] = self._cabling(new, size, one_size=one_size), False
+        return found[:, options]
 
     def _cabling(self, options: Ints, servers: int, *, one_size: bool) -> Floats:
         """What the lengths of each option's cables add, for each server."""

@@ -46,7 +46,7 @@ class Bounds(NamedTuple):
             scores = self.of_outlays(
                 self._most(sizes), fabrics + costs.site_at(sizes.start)[:, None]
             )
-            scores = scores * (fewest <= np.minimum(most, sizes.start))
+            scores = scores * (sizes.start <= most)
         else:
             side = costs.side_from(min(fewest, costs.sizes[-1]))[:, None]
             smooth = smooth + costs.side_per_server(size)[:, None]
@@ -60,6 +60,12 @@ class Bounds(NamedTuple):
     def of_options(self, options: FabricOptions, which: Ints, sizes: range) -> Floats:
         """With whole switches, at the least of these sizes."""
         outlays, valid = options.least_outlays(which, sizes)
+        scores = self.of_outlays(self._most(sizes), outlays)
+        return np.where(valid, scores, 0) if len(sizes) == 1 else scores
+
+    def of_devices(self, options: FabricOptions, which: Ints, sizes: range) -> Floats:
+        """Looser than `of_options`, and far quicker."""
+        outlays, valid = options.quick_outlays(which, sizes)
         scores = self.of_outlays(self._most(sizes), outlays)
         return np.where(valid, scores, 0) if len(sizes) == 1 else scores
 
@@ -117,8 +123,8 @@ class Bounds(NamedTuple):
     def _most(self, sizes: range, largest: int | None = None) -> float:
         """In whole replicas, where that is worth knowing."""
         largest = largest or sizes[-1]
-        if self.goal.seeks == "cost":  # the sizes reach the floor, and more counts for nothing
-            return math.inf
+        if self.goal.seeks == "cost":  # beyond the floor, a rate counts for nothing
+            return math.inf if self.fewest_servers(sizes) <= largest else 0.0
         if self.goal.seeks == "ratio" and self.throughput.has_runs and len(sizes) > 1:
             return self.throughput.most_per_server(sizes) * largest
         return self.throughput.most(largest)

@@ -214,13 +214,15 @@ class OptionQueue(BestFirst):
     def _split_profiles(self, branch: Branch, options: FabricOptions) -> None:
         """Timing is slow, so a profile is not timed until its optimistic bound is the best."""
         optimistic = self._bounds(branch, options.best_profile)
-        if self._goal.seeks == "cost":
-            fewest = optimistic.fewest_servers(branch.sizes)
-            quick = optimistic.of_outlays(math.inf, options.least_of_any(fewest))
-            if not self.beats(quick, branch.columns).any():
+        sizes = range(optimistic.fewest_servers(branch.sizes), branch.sizes.stop)
+        if not sizes:
+            return
+        which = np.arange(len(options)) if len(sizes) == 1 else options.holding(sizes.start)
+        if self.target.any() and (len(sizes) == 1 or self._goal.seeks == "cost"):
+            quick = optimistic.of_devices(options, which, sizes)
+            if not len(which := which[self.beats(quick, branch.columns).any(axis=0)]):
                 return
-        every = np.arange(len(options))
-        which, bounds, sizes = self._within_reach(optimistic, options, every, branch.sizes)
+        which, bounds, sizes = self._within_reach(optimistic, options, which, sizes)
         if not sizes:
             return
         order = np.argsort(ids := options.profile_ids[which], kind="stable")
@@ -288,14 +290,19 @@ class OptionQueue(BestFirst):
     ) -> tuple[Ints, Floats, range]:
         """The options and the sizes that may beat the target, and the bounds of those options."""
         columns = bounds.costs.prices.columns
-        scores, low, high = bounds.of_lines(options.lines(which, sizes.start), sizes, sizes.start)
-        low = np.maximum(low, options.fewest_servers(which))
-        if not (alive := self.beats(scores, columns) & (low <= high)).any():
-            return which, scores, range(0)
-        sizes, kept = range(int(low[alive].min()), int(high[alive].max()) + 1), alive.any(axis=0)
-        scores = np.minimum(scores[:, kept], bounds.of_options(options, which[kept], sizes))
+        if len(sizes) == 1 and not bounds.costs.problem.restores:
+            scores = bounds.of_options(options, which, sizes)
+        else:
+            lines = options.lines(which, sizes.start)
+            scores, low, high = bounds.of_lines(lines, sizes, sizes.start)
+            low = np.maximum(low, options.fewest_servers(which))
+            if not (alive := self.beats(scores, columns) & (low <= high)).any():
+                return which[:0], scores[:, :0], range(0)
+            sizes = range(int(low[alive].min()), int(high[alive].max()) + 1)
+            which, scores = which[kept := alive.any(axis=0)], scores[:, kept]
+            scores = np.minimum(scores, bounds.of_options(options, which, sizes))
         left = np.flatnonzero(self.beats(scores, columns).any(axis=0))
-        return which[kept][left], scores[:, left], sizes if len(left) else range(0)
+        return which[left], scores[:, left], sizes if len(left) else range(0)
 
     def _split_storage(
         self, branch: Branch, options: FabricOptions, which: Ints, servers: int
