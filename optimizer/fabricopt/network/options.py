@@ -145,11 +145,12 @@ class FabricOptions:
         return devices + site[:, None], valid
 
     def least_by_size(self, options: Ints, sizes: Sequence[int]) -> Floats:
-        """Of whole clusters at each of a few sizes, on a last axis."""
-        fixed, per_server, _ = (each[..., options, None] for each in self._lines)
-        per_server = per_server + self._cabling_from(options, sizes[0])[..., None]
-        site = np.array([self.costs.site_at(n) for n in sizes]).T
-        return np.asarray(fixed + per_server * np.array(sizes) + site[:, None])
+        """Of whole clusters at each of a few sizes, on a last axis. Infinite if invalid."""
+        servers = np.array(sizes)
+        devices, valid = self._devices(options.repeat(len(sizes)), np.tile(servers, len(options)))
+        devices = np.where(valid, devices, np.inf).reshape(-1, len(options), len(sizes))
+        cabling = self._cabling_from(options, sizes[0])[..., None] * servers
+        return np.asarray(devices + cabling + self.costs.sites_at(sizes)[:, None])
 
     @cached_property
     def _lines(self) -> Lines:
@@ -173,8 +174,9 @@ class FabricOptions:
         """What the lengths of each option's cables add, for each server."""
         return np.zeros((len(self.costs.nothing), len(options)))
 
-    def _devices(self, options: Ints, servers: int) -> tuple[Floats, Bools]:
-        """The outlay on the fewest switches and links, and which options keep the rules."""
+    def _devices(self, options: Ints, servers: Any) -> tuple[Floats, Bools]:
+        """The outlay on the fewest switches and links, and which options keep the rules.
+        `servers` may be an array, with an entry for each option."""
         valid = np.full(len(options), servers <= self._most_servers)
         return self.counted_outlays(options, servers), valid
 

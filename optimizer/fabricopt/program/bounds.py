@@ -47,6 +47,13 @@ class Bounds(NamedTuple):
                 self._most(sizes), fabrics + costs.site_at(sizes.start)[:, None]
             )
             scores = scores * (sizes.start <= most)
+        elif self.suits_by_size(sizes) and not costs.problem.restores:
+            servers = np.array(sizes)
+            fabrics = np.maximum(
+                smooth[..., None] * servers, fixed[..., None] + linked[..., None] * servers
+            )
+            scores = self.of_outlays(self._rates(sizes), fabrics + costs.sites_at(sizes)[:, None])
+            scores = (scores * (servers <= most[:, None])).max(axis=-1)
         else:
             side = costs.side_from(min(fewest, costs.sizes[-1]))[:, None]
             smooth = smooth + costs.side_per_server(size)[:, None]
@@ -76,8 +83,7 @@ class Bounds(NamedTuple):
     def by_size(self, options: FabricOptions, which: Ints, sizes: range) -> Floats:
         """On a further axis. Replicas and side networks come whole, so most sizes fall short of a
         line's bound."""
-        rates = np.array([self.throughput.most(servers) for servers in sizes])
-        return self.of_outlays(rates, options.least_by_size(which, sizes))
+        return self.of_outlays(self._rates(sizes), options.least_by_size(which, sizes))
 
     def fewest_servers(self, sizes: range) -> int:
         """No smaller one of these sizes has a score."""
@@ -119,6 +125,9 @@ class Bounds(NamedTuple):
             np.where(possible, low, math.inf).min(axis=1),
             np.where(possible, high, 0).max(axis=1),
         )
+
+    def _rates(self, sizes: range) -> Floats:
+        return np.array([self.throughput.most(servers) for servers in sizes])
 
     def _most(self, sizes: range, largest: int | None = None) -> float:
         """In whole replicas, where that is worth knowing."""

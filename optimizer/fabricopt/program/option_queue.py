@@ -33,6 +33,7 @@ from fabricopt_models.network.topology.profile import Profile
 
 PATIENCE = 100  # splits for each candidate asked for, before settling for the best so far
 FIRST_BAND = 1.2  # under `max-throughput`, the largest sizes over the least that are tried first
+WIDEST_BAND = 3  # the same for a ratio, where they are halved until they are this close
 MOST_BOUNDS = 500_000  # in one array, of options times sets of prices
 
 # How far a set has been split. Each halving of its sizes makes it one deeper than SIZES.
@@ -154,12 +155,11 @@ class OptionQueue(BestFirst):
         branch.menu.speeds.mark_timed(templates[0].ideal_profile, branch.poolings, branch.sizes)
         if not (alive := np.flatnonzero(self.beats(bounds, branch.columns).any(axis=0)).tolist()):
             return
-        if (
-            self._goal.seeks == "ratio"
-            and len(sizes := branch.sizes) > 1
-            and ideal.throughput.has_runs
+        sizes = branch.sizes
+        if self._goal.seeks == "ratio" and sizes[-1] > sizes.start * (
+            1 if ideal.throughput.has_runs else WIDEST_BAND
         ):
-            # A run's speed is so uneven in its size that most sizes lose on the ideal fabric.
+            # Many sizes lose even on the ideal fabric, which is then found once for all.
             for half in sizes[: len(sizes) // 2], sizes[len(sizes) // 2 :]:
                 step = partial(
                     self._split_bandwidth,
@@ -262,7 +262,8 @@ class OptionQueue(BestFirst):
     ) -> None:
         """For options of one profile."""
         exact = self._bounds(branch, options.profile(which[0]))
-        which, bounds, sizes = self._within_reach(exact, options, which, sizes)
+        if branch.menu.problem.restores or not exact.suits_by_size(sizes):
+            which, bounds, sizes = self._within_reach(exact, options, which, sizes)
 
         def split_sizes() -> None:
             """The most promising size on its own, and the rest in halves."""
@@ -272,7 +273,7 @@ class OptionQueue(BestFirst):
                 self._refine(branch, options, which, part, depth + 1)
 
         if exact.suits_by_size(sizes):
-            by_size = np.minimum(exact.by_size(options, which, sizes), bounds[..., None])
+            by_size = exact.by_size(options, which, sizes)
 
             def open_size(number: int) -> None:
                 alive = self.beats(by_size[..., number], branch.columns).any(axis=0)

@@ -6,6 +6,7 @@ cache is restored, it holds for storage of every speed.
 
 import math
 from bisect import bisect_right
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
@@ -54,6 +55,10 @@ class SiteCosts:
 
     def on_grid(self, servers: float) -> int:
         return self._grid[max(bisect_right(self._grid, servers) - 1, 0)]
+
+    def sites_at(self, sizes: Iterable[int]) -> Floats:
+        """All but the GPU fabric, with these sizes on a last axis."""
+        return np.array(list(map(self.site_at, sizes))).T
 
     def least_outlay(self, items: list[Item], gpus: float = 0) -> Floats:
         return self.prices.least_outlay(items, gpus, self._most)
