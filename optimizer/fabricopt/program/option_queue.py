@@ -128,19 +128,23 @@ class OptionQueue(BestFirst):
 
     def _bound_sizes(self, branch: Branch, band: float) -> None:
         fastest = self._bounds(branch, Profile.fastest_for(branch.menu.server))
-        scores, _, most = fastest.of_any_fabric(branch.sizes)
-        if self._goal.seeks == "throughput" and len(branch.sizes) > 1 and scores.any():
+        scores, _, most = (each[:, 0] for each in fastest.of_any_fabric(branch.sizes))
+        if not (alive := self.beats(scores, branch.columns)).any():
+            return
+        if self._goal.seeks == "throughput" and len(branch.sizes) > 1:
             # The winner is among the largest that the limits allow, and costs that must also hold
             # for small clusters are far too low there.
-            start, stop = branch.sizes.start, int(most.max()) + 1
-            cut = max(branch.costs.on_grid(stop / band), start)
-            branch = branch._replace(sizes=range(cut, stop))
-            if smaller := range(start, cut):
+            sizes = range(branch.sizes.start, int(most[alive].max()) + 1)
+            if to_beat := float(self.target[branch.columns][alive].min()):
+                sizes = range(fastest.throughput.fewest_servers(Goal("cost", to_beat), sizes), sizes.stop)
+            band = band if sizes.stop == branch.sizes.stop else FIRST_BAND
+            cut = max(branch.costs.on_grid(sizes.stop / band), sizes.start)
+            if smaller := range(sizes.start, cut):
                 step = partial(self._bound_sizes, branch._replace(sizes=smaller), band**2)
-                self.push(scores[:, 0], branch.columns, 0, step)
-        self.push(
-            scores[:, 0], branch.columns, SERVER, partial(self._split_server, branch, scores[:, 0])
-        )
+                self.push(scores, branch.columns, 0, step)
+            branch, scores = branch._replace(sizes=range(cut, sizes.stop)), scores * (most >= cut)
+        if branch.sizes:
+            self.push(scores, branch.columns, SERVER, partial(self._split_server, branch, scores))
 
     def _split_server(self, whole: Branch, bounds: Floats) -> None:
         for branch in self._narrowed(whole, bounds, 1):
