@@ -1,5 +1,6 @@
 """The nearest value of one key that gives a design, with every other key as it is."""
 
+import itertools
 import math
 from bisect import bisect_left
 from collections.abc import Callable
@@ -25,6 +26,8 @@ from fabricopt.program.traits import Traits
 from fabricopt.tails.search import Solve
 
 FURTHER = (1, 1.05, 1.15, 1.4, 2, 4, 10)  # factors on the nearest value by the formulas
+NEAR_STEPS = 255  # most answers lie within these, so the first probe goes no further
+MOST_GUESSES = 8
 USUAL_GAP = 0.001
 
 
@@ -67,9 +70,12 @@ def _nearest(
     except InputError:
         return None
 
-    def works(text: str) -> bool:
+    def design_at(text: str) -> Plan | None:
         setting = dict([parse_setting(f"{requirement.key}={text}")])
-        return design_of(lambda: Problem.of(sized(instance.changed(setting)))) is not None
+        return design_of(lambda: Problem.of(sized(instance.changed(setting))))
+
+    def works(text: str) -> bool:
+        return design_at(text) is not None
 
     # A pin's value is read off this design, and a buyer wants that of a cheap one.
     cheap, witness = requirement.scale is None, None
@@ -81,7 +87,7 @@ def _nearest(
         steps = [
             scale.write(value) for value in _steps(scale, scale.read(requirement.asked(instance)))
         ]
-        if (first := bisect_left(steps, True, key=works)) < len(steps):
+        if (first := _first_working(requirement, steps, witness, design_at)) < len(steps):
             return _that_passes(instance, requirement, steps[first:], sized, clock)
     else:
         value: object
@@ -95,6 +101,30 @@ def _nearest(
             closer = requirement.closer
             return closer(instance.given(requirement.key), text, works) if closer else text
     return "null" if works("null") else None
+
+
+def _first_working(
+    requirement: Requirement,
+    steps: list[str],
+    witness: Plan,
+    design_at: Callable[[str], Plan | None],
+) -> int:
+    """By bisection. What a design uses of a limit is a good guess at the answer."""
+    scale, used_by = requirement.scale, requirement.used_by
+    assert scale
+    low, high = 0, len(steps)
+    found: Plan | None = witness
+    for probes in itertools.count():
+        if low == high:
+            break
+        middle = min((low + high) // 2, 4 * low + NEAR_STEPS)
+        if used_by and found and probes < MOST_GUESSES:
+            # It is often the least there is, so try the steps on either side of it first.
+            enough = bisect_left(steps, used_by(found), low, high, key=scale.read)
+            middle = min(enough, high - 1)
+        found = design_at(steps[middle])
+        low, high = (low, middle) if found else (middle + 1, high)
+    return low
 
 
 def _that_passes(

@@ -31,8 +31,10 @@ def any_design(
     except InputError:
         return None
     goal = Goal("cost", problem.demand_tokens_per_s)
-    is_alike = like and problem.is_fleet and _what_is_timed(problem) == _what_is_timed(like.problem)
-    menu = Menu.of(problem, like=like if is_alike else None)
+    is_alike = like and _what_is_timed(problem) == _what_is_timed(like.problem)
+    if like and is_alike and not problem.loads:  # a training job keeps its search
+        problem = replace(problem, jobs=like.problem.jobs)
+    menu = Menu.of(problem, like=like if is_alike and problem.is_fleet else None)
     found = search(menu, goal, ANY_GAP, clock, allows, candidates=int(cheap), any_design=not cheap)
     if found.best:
         return found.best

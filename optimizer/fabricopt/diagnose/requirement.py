@@ -31,6 +31,7 @@ class Requirement:
     unit: str = ""
     default: object = None  # for a key that restricts the design even where it is left out
     is_load: bool = False
+    used_by: Callable[[Plan], float] | None = None  # of a limit that only caps a total
 
     def asked(self, instance: Instance) -> object:
         given = instance.given(self.key)

@@ -100,9 +100,17 @@ REQUIREMENTS = (
     Requirement("hardware.server", "The server", value_in=_servers_bought),
     MIX,
     Requirement(
-        "size.power", "A power limit of", Scale(q.POWER.read, lambda x: f"{x / 1000:.10g} kW", 1e11)
+        "size.power",
+        "A power limit of",
+        Scale(q.POWER.read, lambda x: f"{x / 1000:.10g} kW", 1e11),
+        used_by=lambda plan: plan.bill.outlay.power_w,
     ),
-    Requirement("size.budget", "A budget of", Scale(q.USD.read, lambda x: f"${x:,.0f}", 1e13)),
+    Requirement(
+        "size.budget",
+        "A budget of",
+        Scale(q.USD.read, lambda x: f"${x:,.0f}", 1e13),
+        used_by=lambda plan: plan.bill.outlay.capex_usd,
+    ),
     Requirement("size.max_gpus", "A GPU limit of", Scale(q.GPUS.read, whole, q.MAX_GPUS, True)),
     GPUS,
 )
