@@ -59,7 +59,7 @@ class Growth:
         ]
         # Without an SLO, the first phase's layout runs on every later fabric.
         self._timed_jobs = [job for job in problem.jobs if job.has_slo]
-        self._meets_slos = cache(self._judge)
+        self._meets_slos, self._fast_enough = cache(self._judge), cache(self._is_fast_enough)
         self._timed: dict[tuple[Job, int], dict[Profile | None, bool]] = defaultdict(dict)
 
     def limited(self, template: FabricTemplate) -> list[FabricTemplate]:
@@ -104,7 +104,8 @@ class Growth:
 
     def _routes(self, template: FabricTemplate) -> Iterator[Route]:
         for taller in self.taller(template):
-            check = partial(self._fast_enough, taller) if self._timed_jobs else None
+            gbps = taller.best_profile.gbps_per_gpu
+            check = partial(self._fast_enough, gbps) if self._timed_jobs else None
             for last in self.faster(taller):
                 if rooms := rooms_towards(last, self.sizes[-1], check):
                     yield Route(most_positions(last) * last.shape.leaf_sets, rooms, last.radix)
@@ -122,9 +123,9 @@ class Growth:
     def _equipment(self, template: FabricTemplate) -> Equipment | None:
         return self._problem.site.link_parts(template.server, template.switch).equip(template)
 
-    def _fast_enough(self, before: FabricTemplate, last: Profile) -> bool:
+    def _is_fast_enough(self, gbps_before: float, last: Profile) -> bool:
         """The phases before the last are timed with its tiers and ratio, at their own speed."""
-        slower = replace(last, gbps_per_gpu=before.best_profile.gbps_per_gpu)
+        slower = replace(last, gbps_per_gpu=gbps_before)
         phases = [(last, self.sizes[-1]), *((slower, size) for size in self.sizes[:-1][:1])]
         return all(
             self._meets_slos(job, None, size) or self._meets_slos(job, profile, size)

@@ -91,7 +91,7 @@ def rooms_towards(
     if fast_enough and works.any():
         ratio, carried = last.timed(down[works].astype(float), timed[works])
         _, first, alike = np.unique(ratio + 1j * carried, return_index=True, return_inverse=True)
-        profiles = map(last.profile, down[works][first], timed[works][first])
+        profiles = map(last.profile_at, ratio[first].tolist(), carried[first].tolist())
         works[works] = np.array(list(map(fast_enough, profiles)))[alike]
     rooms = np.zeros(up[works].max(initial=-1) + 1, np.int64)
     np.maximum.at(rooms, up[works], down[works])

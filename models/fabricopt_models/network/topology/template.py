@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -269,16 +269,23 @@ class FabricTemplate:
     def profile(self, downlinks: float, timed_width: float) -> Profile:
         """Of a Clos leaf whose uplinks carry `timed_width` downlinks' worth of traffic."""
         ratio, carried = self.timed(np.array(downlinks), np.array(timed_width))
-        timed = replace(
-            self.best_profile, oversubscription=float(ratio), uplink_servers=float(carried)
-        )
-        return replace(timed, scattered=timed.can_congest) if self.policy.scattered else timed
+        return self.profile_at(float(ratio), float(carried))
+
+    def profile_at(self, ratio: float, uplink_servers: float) -> Profile:
+        """With the two figures of `timed`."""
+        return _loaded(self.best_profile, ratio, uplink_servers, self.policy.scattered)
 
     def timed(self, downlinks: Floats, timed_width: Floats) -> tuple[Floats, Floats]:
         """A leaf's width matters only where traffic stays inside it, and the rest may congest."""
         ratio = timed_ratio(downlinks / timed_width)
         matters = ((ratio > 1) | self.hashes_flows) & (not self.policy.scattered)
         return ratio, matters * timed_uplink_servers(timed_width / self.ports_per_leaf_set)
+
+
+@lru_cache(maxsize=1 << 14)  # templates have few profiles between them
+def _loaded(best: Profile, ratio: float, uplink_servers: float, scattered: bool) -> Profile:
+    timed = replace(best, oversubscription=ratio, uplink_servers=uplink_servers)
+    return replace(timed, scattered=timed.can_congest) if scattered else timed
 
 
 def surviving_share(policy: Policy, homes: int, spines_per_pod: float) -> float:
