@@ -1,6 +1,7 @@
 """The GPU fabrics of one group at one size, priced from the cheapest up as far as is needed."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from fabricopt.fleet.search.outlays import Counted
 from fabricopt.money.bill import fabric_parts
 from fabricopt.network.cluster import Cluster
 from fabricopt.problem import Problem
-from fabricopt_models.arrays import Floats, Ints
+from fabricopt_models.arrays import Bools, Floats, Ints
 from fabricopt_models.network.topology.profile import Profile, no_slower
 
 ROUNDING_USD = 1e-6
@@ -40,13 +41,14 @@ class SizedFabrics:
         self._servers, self._rows = servers, templates.outlays.rows(column)
         self._priced: list[Fabric] = []
         self._most = np.zeros((0, len(self._rows)))  # of each of those
+        self._no_slower: dict[Profile | None, Bools] = {}  # which of those are, than a profile
         # What waits to be priced: its template, option and profile, and its bounds by form and
         # figure, which are infinite once it is out.
         self._numbers, self._options = every.members, [UNOPENED] * len(every.members)
         self._profiles = [templates.options[each].best_profile for each in every.members.tolist()]
         sizes = range(servers, servers + 1)
         self._bounds = templates.ends(every.members, sizes, self._rows)[:, 0].transpose(1, 0, 2)
-        self.least = cache(self._least)
+        self.least, self._has_breaks = cache(self._least), cache(self._any_part_has_breaks)
 
     def priced(self, fabrics: FabricSet) -> list[Fabric]:
         """Those of a set. The list only ever grows."""
@@ -75,7 +77,7 @@ class SizedFabrics:
         for form, figure in reversed(list(np.ndindex(least.shape))):
             bounds = self._bounds[places, form, figure]
             below = np.flatnonzero(bounds < least[form, figure])
-            for place in places[below[np.argsort(bounds[below], kind="stable")]].tolist():
+            for place in _lowest_first(places[below], bounds[below]):
                 number, option = int(self._numbers[place]), self._options[place]
                 if not self._is_beaten(number, self._profiles[place], self._bounds[place, 1]):
                     self._open(number) if option == UNOPENED else self._price(number, option)
@@ -86,11 +88,16 @@ class SizedFabrics:
 
     def _is_beaten(self, number: int, profile: Profile | None, least: Floats) -> bool:
         """Never if it has a part with quantity breaks, which may lower what another group pays."""
-        cheaper = np.flatnonzero((self._most <= least + ROUNDING_USD).all(axis=1)).tolist()
-        if not any(no_slower(self._priced[n].cluster.profile, profile) for n in cheaper):
-            return False
+        faster = self._no_slower.get(profile, np.zeros(0, dtype=bool))
+        if new := self._priced[len(faster) :]:
+            more = [no_slower(each.cluster.profile, profile) for each in new]
+            faster = self._no_slower[profile] = np.append(faster, more)
+        is_beaten = (self._most[faster] <= least + ROUNDING_USD).all(axis=1).any()
+        return bool(is_beaten) and not self._has_breaks(number)
+
+    def _any_part_has_breaks(self, number: int) -> bool:
         templates = self._templates
-        return not any(x.price.breaks for x in templates.parts_of(templates.options[number]))
+        return any(x.price.breaks for x in templates.parts_of(templates.options[number]))
 
     def _open(self, number: int) -> None:
         options = self._templates.options[number]
@@ -111,6 +118,16 @@ class SizedFabrics:
         ):
             self._priced.append(fabric)
             self._most = np.vstack([self._most, fabric.most[self._rows]])
+
+
+def _lowest_first(places: Ints, bounds: Floats) -> Iterator[int]:
+    """Sorted a few at a time, since the first is often all that is wanted."""
+    count = AT_ONCE
+    while len(places):
+        nth = min(count, len(places) - 1)
+        is_low = bounds <= np.partition(bounds, nth)[nth]
+        yield from places[is_low][np.argsort(bounds[is_low], kind="stable")].tolist()
+        places, bounds, count = places[~is_low], bounds[~is_low], 8 * count
 
 
 @lru_cache(maxsize=4096)
