@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Literal
 
 from fabricopt.clock import Clock
@@ -84,10 +84,12 @@ def _menu_without(menu: Menu, rule: Rule) -> Menu:
     if rule not in ("whole-servers", "two-spines") or problem.network.grow_to:
         return Menu.of(_without(problem, rule), like=menu)
 
+    relaxed = cache(lambda policy: replace(policy, rules=policy.rules - {rule}))
+
     def freed(templates: Templates) -> list[tuple[FabricTemplate, Equipment]]:
         found = []
         for old, equipment in templates():
-            new = replace(old, policy=replace(old.policy, rules=old.policy.rules - {rule}))
+            new = replace(old, policy=relaxed(old.policy))
             if (new.granule, new.fewest_spines) != (old.granule, old.fewest_spines):
                 found.append((new, equipment))
         return found

@@ -1,5 +1,6 @@
 """Arguments and flags that several commands share."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -42,7 +43,9 @@ Prices = Annotated[
 def load_instance(
     source: str, settings: list[str] | None, prices: list[Path] | None
 ) -> "fabricopt.Instance":
-    return fabricopt.load(source, overrides=overrides_of(settings), prices=prices)
+    instance = fabricopt.load(source, overrides=overrides_of(settings), prices=prices)
+    gc.freeze()  # the modules stay to the end, so no collection need walk through them
+    return instance
 
 
 def overrides_of(settings: list[str] | None) -> dict[str, object]:

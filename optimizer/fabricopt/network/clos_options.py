@@ -105,8 +105,26 @@ class ClosOptions(SwitchedOptions):
         return stripings.fewest_counts(self.template, self._table[:, options], servers)
 
     def _least_outlay(self, servers: int) -> tuple[Floats, Floats, Floats, float]:
-        template, costs, equipment = self.template, self.costs, self.equipment
+        template, known = self.template, self.costs.fabric_slopes
         radix, shape, ports = template.radix, template.shape, template.ports_per_server
+        # All that `_slopes` reads. The equipment settles the switches, the speeds and the tiers.
+        wiring = ports, template.node_links, self._span(0), self._among_servers
+        key = self.equipment, template.policy.max_oversubscription, wiring, servers
+        if key not in known:
+            known[key] = *self._slopes(servers), self._racked_leaf, self._racked_spine
+        smooth, linked, leaf, spine = known[key]
+        above, fewest = template.tiers - 1, shape.leaf_sets * template.leaf_step
+        fixed = leaf * (shape.islands * fewest) + spine * (
+            shape.islands * above * template.fewest_spines
+        )
+        leaves = shape.islands * min(radix.spine_ports**above, template.most_leaves)
+        most = min(leaves * radix.downlinks_beside(0) // ports, template.most_servers)
+        return smooth, linked, fixed, most
+
+    def _slopes(self, servers: int) -> tuple[Floats, Floats]:
+        """For each server, with parts of switches and with its links alone."""
+        template, costs, equipment = self.template, self.costs, self.equipment
+        radix, ports = template.radix, template.ports_per_server
         above = template.tiers - 1
         up_per_down = 1 / (template.policy.max_oversubscription * 1.001 * radix.uplink_multiple)
         cages = 1 / radix.downlinks_per_cage + bool(above) * up_per_down / radix.uplinks_per_cage
@@ -125,11 +143,7 @@ class ClosOptions(SwitchedOptions):
         links = self._server_links + uplinks * (self._trunk + self._core_trunk)
         upper_cages = max(2 * above - 1, 0) * uplinks / radix.spine_links_per_cage
         smooth = links + with_leaves + self._racked_spine * (upper_cages / radix.spine_cages)
-        fixed = self._racked_leaf * shape.leaf_sets * template.leaf_step
-        fixed = shape.islands * (fixed + self._racked_spine * above * template.fewest_spines)
-        leaves = shape.islands * min(radix.spine_ports**above, template.most_leaves)
-        most = min(leaves * radix.downlinks_beside(0) // ports, template.most_servers)
-        return smooth, links + cables, fixed, most
+        return smooth, links + cables
 
     @cached_property
     def _lines(self) -> Lines:

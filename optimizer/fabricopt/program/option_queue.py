@@ -136,7 +136,9 @@ class OptionQueue(BestFirst):
             # for small clusters are far too low there.
             sizes = range(branch.sizes.start, int(most[alive].max()) + 1)
             if to_beat := float(self.target[branch.columns][alive].min()):
-                sizes = range(fastest.throughput.fewest_servers(Goal("cost", to_beat), sizes), sizes.stop)
+                sizes = range(
+                    fastest.throughput.fewest_servers(Goal("cost", to_beat), sizes), sizes.stop
+                )
             band = band if sizes.stop == branch.sizes.stop else FIRST_BAND
             cut = max(branch.costs.on_grid(sizes.stop / band), sizes.start)
             if smaller := range(sizes.start, cut):
