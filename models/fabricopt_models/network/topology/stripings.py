@@ -33,11 +33,22 @@ def stripings(template: FabricTemplate) -> Floats:
     """One row for each field of Striping, one column for each striping."""
     homes = template.homes if template.policy.survive == "spine" else 1
     radix, headroom = template.radix, template.headroom
-    table = _stripings(radix, template.tiers, template.policy, template.granule, homes, headroom)
+    policy = _of_stripings(template.policy)
+    table = _stripings(radix, template.tiers, policy, template.granule, homes, headroom)
     if not template.policy.manager_ports_lacking:
         return table
     rooms = np.array([radix.room(int(uplinks), headroom) for uplinks in table[1]])
     return table[:, template.usable(table[0]) >= template.usable(rooms)]  # or it is never full
+
+
+def _of_stripings(policy: Policy) -> Policy:
+    """Only what decides them, so that more templates share a table."""
+    return Policy(
+        max_oversubscription=policy.max_oversubscription,
+        oversubscription=policy.oversubscription,
+        min_spines=policy.min_spines,
+        survive=policy.survive,
+    )
 
 
 @lru_cache(maxsize=256)
@@ -59,7 +70,7 @@ def _stripings(
         # The limits depend on the tiers above only if a spine may be lost.
         cuts = np.flatnonzero(np.diff(above[:, 2])) + 1 if policy.survive == "spine" else ()
         for rows in np.split(above, cuts) if len(cuts) else [above]:
-            if len(rows) and (share := surviving_share(policy, homes, rows[0, 2])):
+            if len(rows) and (share := surviving_share(policy, homes, float(rows[0, 2]))):
                 limits = policy.downlink_limits(room, width, width * share, granule)
                 tables.append(rows.repeat(len(limits), axis=0))
                 tables[-1].reshape(len(rows), len(limits), rows.shape[1])[..., 0] = limits
