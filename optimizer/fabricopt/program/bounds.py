@@ -17,6 +17,7 @@ from fabricopt.network.options import FabricOptions, Lines
 from fabricopt_models.arrays import Floats, Ints
 
 FEW_SIZES = 48  # that are quicker to bound one by one than to split
+MOST_SIZES_TIMES_PRICES = 2000  # which keeps those arrays small
 
 
 class Reach(NamedTuple):
@@ -41,23 +42,16 @@ class Bounds(NamedTuple):
         size = costs.on_grid(fewest)
         figures = zip(*(each.least_from(size) for each in templates), strict=True)
         smooth, linked, fixed, most = (np.array(each).T for each in figures)
-        if len(sizes) == 1 and not costs.problem.restores:
-            fabrics = np.maximum(smooth * sizes.start, fixed + linked * sizes.start)
-            scores = self.of_outlays(
-                self._most(sizes), fabrics + costs.site_at(sizes.start)[:, None]
-            )
-            scores = scores * (sizes.start <= most)
-        elif self.suits_by_size(sizes) and not costs.problem.restores:
+        if (len(sizes) == 1 or self.suits_by_size(sizes)) and not costs.problem.restores:
             servers = np.array(sizes)
-            fabrics = np.maximum(
-                smooth[..., None] * servers, fixed[..., None] + linked[..., None] * servers
-            )
+            linked = fixed[..., None] + linked[..., None] * servers
+            fabrics = np.maximum(smooth[..., None] * servers, linked)
             scores = self.of_outlays(self._rates(sizes), fabrics + costs.sites_at(sizes)[:, None])
             scores = (scores * (servers <= most[:, None])).max(axis=-1)
         else:
             side = costs.side_from(min(fewest, costs.sizes[-1]))[:, None]
             smooth = smooth + costs.side_per_server(size)[:, None]
-            both = Lines(0 * smooth, smooth, most), Lines(fixed + side, linked, most)
+            both = Lines(np.zeros_like(smooth), smooth, most), Lines(fixed + side, linked, most)
             scores = np.minimum(*(self.of_lines(lines, sizes, fewest).scores for lines in both))
         for column, each in enumerate(templates):
             if each.offered is not True:
@@ -77,8 +71,8 @@ class Bounds(NamedTuple):
         return np.where(valid, scores, 0) if len(sizes) == 1 else scores
 
     def suits_by_size(self, sizes: range) -> bool:
-        is_quick = 1 < len(sizes) <= FEW_SIZES and not self.throughput.has_runs
-        return is_quick and self.goal.seeks != "cost"
+        most = min(FEW_SIZES, MOST_SIZES_TIMES_PRICES // self.costs.prices.count)
+        return 1 < len(sizes) <= most and not self.throughput.has_runs and self.goal.seeks != "cost"
 
     def by_size(self, options: FabricOptions, which: Ints, sizes: range) -> Floats:
         """On a further axis. Replicas and side networks come whole, so most sizes fall short of a
@@ -127,6 +121,8 @@ class Bounds(NamedTuple):
         )
 
     def _rates(self, sizes: range) -> Floats:
+        if len(sizes) == 1:
+            return np.array([self._most(sizes)])
         return np.array([self.throughput.most(servers) for servers in sizes])
 
     def _most(self, sizes: range, largest: int | None = None) -> float:

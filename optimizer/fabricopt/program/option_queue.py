@@ -1,8 +1,9 @@
 """Finds the fabric options that may beat a target, in one set of prices or in many at once.
 
 The queue holds sets of clusters: a server model, then a bandwidth, a template, a profile, ever
-fewer sizes, a speed of storage, and at last one option at its exact cost. The set with the best
-bound is split first, so that most sets are never split at all.
+fewer sizes, a speed of storage, and at last one option at its exact cost. An open size is also
+split earlier, into bands. The set with the best bound is split first, so that most sets are never
+split at all.
 """
 
 import itertools
@@ -27,13 +28,12 @@ from fabricopt.program.best_first import NEARLY_DONE, BestFirst, Step
 from fabricopt.program.bounds import Bounds
 from fabricopt.program.candidates import Candidate
 from fabricopt.program.menu import ServerMenu
+from fabricopt.program.size_bands import FIRST_BAND, halves, top_band
 from fabricopt.program.traits import Filter, allowed_poolings, everything, fabric_traits
 from fabricopt_models.arrays import Floats, Ints
 from fabricopt_models.network.topology.profile import Profile
 
 PATIENCE = 100  # splits for each candidate asked for, before settling for the best so far
-FIRST_BAND = 1.2  # under `max-throughput`, the largest sizes over the least that are tried first
-WIDEST_BAND = 3  # the same for a ratio, where they are halved until they are this close
 MOST_BOUNDS = 500_000  # in one array, of options times sets of prices
 
 # How far a set has been split. Each halving of its sizes makes it one deeper than SIZES.
@@ -50,6 +50,16 @@ class Branch(NamedTuple):
     @property
     def columns(self) -> Ints:
         return self.costs.prices.columns
+
+
+class Untimed(NamedTuple):
+    """A step that will time a profile, with its bound at the throughput of any faster one."""
+
+    branch: Branch
+    profile: Profile | None
+    depth: int
+    bound_on: Callable[[Bounds], Floats]
+    step: Step
 
 
 class OptionQueue(BestFirst):
@@ -132,19 +142,14 @@ class OptionQueue(BestFirst):
         if not (alive := self.beats(scores, branch.columns)).any():
             return
         if self._goal.seeks == "throughput" and len(branch.sizes) > 1:
-            # The winner is among the largest that the limits allow, and costs that must also hold
-            # for small clusters are far too low there.
-            sizes = range(branch.sizes.start, int(most[alive].max()) + 1)
-            if to_beat := float(self.target[branch.columns][alive].min()):
-                sizes = range(
-                    fastest.throughput.fewest_servers(Goal("cost", to_beat), sizes), sizes.stop
-                )
-            band = band if sizes.stop == branch.sizes.stop else FIRST_BAND
-            cut = max(branch.costs.on_grid(sizes.stop / band), sizes.start)
-            if smaller := range(sizes.start, cut):
-                step = partial(self._bound_sizes, branch._replace(sizes=smaller), band**2)
+            to_beat = float(self.target[branch.columns][alive].min())
+            top, smaller, band = top_band(
+                fastest, branch.sizes, int(most[alive].max()), to_beat, band
+            )
+            if smaller:
+                step = partial(self._bound_sizes, branch._replace(sizes=smaller), band)
                 self.push(scores, branch.columns, 0, step)
-            branch, scores = branch._replace(sizes=range(cut, sizes.stop)), scores * (most >= cut)
+            branch, scores = branch._replace(sizes=top), scores * (most >= top.start)
         if branch.sizes:
             self.push(scores, branch.columns, SERVER, partial(self._split_server, branch, scores))
 
@@ -156,57 +161,37 @@ class OptionQueue(BestFirst):
                 self.push(own, branch.columns, BANDWIDTH, step)
 
     def _split_bandwidth(self, branch: Branch, templates: list[FabricOptions]) -> None:
-        ideal = self._bounds(branch, templates[0].ideal_profile)
-        bounds = ideal.of_templates(templates, branch.sizes)
-        branch.menu.speeds.mark_timed(templates[0].ideal_profile, branch.poolings, branch.sizes)
-        if not (alive := np.flatnonzero(self.beats(bounds, branch.columns).any(axis=0)).tolist()):
-            return
-        sizes = branch.sizes
-        if self._goal.seeks == "ratio" and sizes[-1] > sizes.start * (
-            1 if ideal.throughput.has_runs else WIDEST_BAND
-        ):
-            # Many sizes lose even on the ideal fabric, which is then found once for all.
-            for half in sizes[: len(sizes) // 2], sizes[len(sizes) // 2 :]:
-                step = partial(
-                    self._split_bandwidth,
-                    branch._replace(sizes=half),
-                    [templates[n] for n in alive],
-                )
+        ideal, sizes = self._bounds(branch, templates[0].ideal_profile), branch.sizes
+        bounds = ideal.of_templates(templates, sizes)
+        branch.menu.speeds.mark_timed(templates[0].ideal_profile, branch.poolings, sizes)
+        alive = np.flatnonzero(self.beats(bounds, branch.columns).any(axis=0)).tolist()
+        if parts := halves(ideal, sizes):
+            left = [templates[n] for n in alive]
+            for part in parts:
+                step = partial(self._split_bandwidth, branch._replace(sizes=part), left)
                 self.push(bounds.max(axis=1), branch.columns, BANDWIDTH, step)
             return
         for profile, own in grouped(alive, lambda n: templates[n].best_profile):
             alike, bound = [templates[n] for n in own], bounds[:, own].max(axis=1)
-            steps = (
-                partial(_of_best, alike, branch.sizes),
-                partial(self._split_templates, branch, alike),
-            )
-            wait = partial(self._before_timing, branch, profile, TEMPLATES, bound, *steps)
-            self.push(bound, branch.columns, TEMPLATES, partial(wait, (ideal.throughput,)))
+            step = partial(self._split_templates, branch, alike)
+            untimed = Untimed(branch, profile, TEMPLATES, partial(_of_best, alike, sizes), step)
+            self._wait(untimed, bound, (ideal.throughput,))
 
-    def _before_timing(
-        self,
-        branch: Branch,
-        profile: Profile | None,
-        depth: int,
-        bound: Floats,
-        bound_on: Callable[[Bounds], Floats],
-        step: Step,
-        tried: tuple[Throughput, ...],
-    ) -> None:
+    def _wait(self, untimed: Untimed, bound: Floats, tried: tuple[Throughput, ...]) -> None:
+        step = partial(self._time_or_wait, untimed, bound, tried)
+        self.push(bound, untimed.branch.columns, untimed.depth, step)
+
+    def _time_or_wait(self, untimed: Untimed, bound: Floats, tried: tuple[Throughput, ...]) -> None:
         """A faster fabric that has been timed meanwhile may put off the step, often for good."""
-        known = branch.menu.speeds.known_above(profile, branch.poolings, branch.sizes)
+        menu, poolings, costs, sizes = untimed.branch
+        known = menu.speeds.known_above(untimed.profile, poolings, sizes)
         new = [each for each in known if each not in tried]
-        lower = reduce(
-            np.minimum, (bound_on(Bounds(self._goal, branch.costs, x)) for x in new), bound
-        )
-        if (lower < bound).any():
-            wait = partial(
-                self._before_timing, branch, profile, depth, lower, bound_on, step, (*tried, *new)
-            )
-            self.push(lower, branch.columns, depth, wait)
+        bounds = (untimed.bound_on(Bounds(self._goal, costs, each)) for each in new)
+        if ((lower := reduce(np.minimum, bounds, bound)) < bound).any():
+            self._wait(untimed, lower, (*tried, *new))
         else:
-            branch.menu.speeds.mark_timed(profile, branch.poolings, branch.sizes)
-            step()
+            menu.speeds.mark_timed(untimed.profile, poolings, sizes)
+            untimed.step()
 
     def _split_templates(self, whole: Branch, templates: list[FabricOptions]) -> None:
         bounds = self._bounds(whole, templates[0].best_profile).of_templates(templates, whole.sizes)
@@ -235,10 +220,8 @@ class OptionQueue(BestFirst):
         starts = np.flatnonzero(np.diff(ids[order], prepend=-1))
         groups = np.split(which[order], starts[1:])
         bounds = np.maximum.reduceat(bounds[:, order], starts, axis=1)
-
-        is_scaled = (
-            len(sizes) == 1 and self._goal.seeks != "cost" and not branch.menu.problem.restores
-        )
+        restores = branch.menu.problem.restores
+        is_scaled = len(sizes) == 1 and self._goal.seeks != "cost" and not restores
 
         def bound_on(number: int, slower: Bounds) -> Floats:
             if is_scaled:  # at one size, a bound falls with the throughput
@@ -257,9 +240,10 @@ class OptionQueue(BestFirst):
                 step()
 
         def open_profile(number: int) -> None:
-            profile, bound = options.profile(groups[number][0]), bounds[:, number]
+            profile = options.profile(groups[number][0])
             steps = partial(bound_on, number), partial(time_profile, number)
-            self._before_timing(branch, profile, PROFILE, bound, *steps, (optimistic.throughput,))
+            untimed = Untimed(branch, profile, PROFILE, *steps)
+            self._time_or_wait(untimed, bounds[:, number], (optimistic.throughput,))
 
         self.push_each(bounds, branch.columns, PROFILE, open_profile)
 
