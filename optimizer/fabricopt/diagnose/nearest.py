@@ -140,12 +140,19 @@ def _that_passes(
     assert requirement.scale
     values = np.array([requirement.scale.read(each) for each in steps])
     distances = np.maximum(values / values[0], values[0] / values)
-    for place in dict.fromkeys(np.searchsorted(distances, FURTHER).clip(max=len(steps) - 1)):
-        changed = instance.changed(dict([parse_setting(f"{requirement.key}={steps[place]}")]))
-        fresh = sized(replace(changed, corrections={}))
-        if Solve(USUAL_GAP, clock).passing(fresh).result.best:
-            return steps[int(place)]
+
+    def passing_at(place: int) -> Plan | None:
         check_time()
+        changed = instance.changed(dict([parse_setting(f"{requirement.key}={steps[place]}")]))
+        return Solve(USUAL_GAP, clock).passing(sized(replace(changed, corrections={}))).result.best
+
+    places = np.searchsorted(distances, FURTHER).clip(max=len(steps) - 1).tolist()
+    for place in dict.fromkeys(places):
+        if plan := passing_at(place):
+            # These steps are long, and the design may not need all of the last one.
+            used = int(np.searchsorted(values, by(plan))) if (by := requirement.used_by) else place
+            return steps[used if used < place and passing_at(used) else place]
+    check_time()
     return None
 
 
