@@ -117,6 +117,10 @@ def test_the_engines_are_launched_with_the_tiers(design, tmp_path):
     text = fabricopt.export(design, "dynamo", tmp_path / "dynamo.yaml").read_text()
     assert "FILL_IN_CACHE_DIR" in text and "${" not in text and list(yaml.safe_load_all(text))
 
+    recipe = fabricopt.export(design, "srt-slurm", tmp_path / "recipe.yaml").read_text()
+    assert "no-enable-prefix-caching" in recipe and "Offloading" not in recipe
+    assert "counts on cached prefixes" in recipe
+
 
 @pytest.mark.parametrize(("node_usd", "best"), [(150_000, "storage"), (3_000_000, "host")])
 def test_storage_is_bought_only_where_it_beats_computing_again(node_usd, best):

@@ -130,7 +130,8 @@ class Solve:
             if not (found.result.best or found.result.finished):  # time is up, but it may still do
                 problem = found.menu.problem
                 kept = evaluate(problem, Goal.of(problem), plan.clusters, plan.pools)
-                found = found._replace(result=Result(kept, math.inf, finished=False))
+                bound = math.inf if changes else result.bound
+                found = found._replace(result=Result(kept, bound, finished=False))
         return found._replace(result=Result(None, math.inf, finished=False), gave_up=True)
 
     def _measured(

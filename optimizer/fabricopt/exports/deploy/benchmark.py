@@ -62,7 +62,7 @@ def aiperf_lines(deployment: Deployment) -> list[str]:
 
 def _note_prompts(deployment: Deployment) -> None:
     replica = deployment.pools[-1]
-    if replica.service.prefix_hit_rate:
+    if any(each.keeps_prefixes for each in deployment.pools):
         deployment.notes.append(
             "The design counts on cached prefixes, and the benchmark's random prompts have none."
         )

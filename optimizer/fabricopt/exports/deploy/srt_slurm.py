@@ -71,7 +71,7 @@ def takes_vllm(node_gpus: int, replica: ServingReplica) -> bool:
 
 
 def _role(deployment: Deployment, replica: ServingReplica, engine: Engine) -> dict[str, Any]:
-    options, environment, notes = settings_of(replica, engine)
+    options, environment, notes = settings_of(replica.without_offload(), engine)
     deployment.notes += notes
     if engine == "trtllm":
         options["kv_cache_config"]["enable_block_reuse"] = False

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -168,6 +170,12 @@ class ServingReplica:
                 "The design has no room for the states of a prefix cache. For one, set "
                 "storage.kv_cache_hit_rate and solve again."
             )
+
+    def without_offload(self) -> "ServingReplica":
+        """For a run with no prefix cache, beside which SGLang refuses the further tiers."""
+        bare = copy(self)
+        bare.pool = replace(self.pool, kv_offload=None)
+        return bare
 
     def note_offload(self, command: LaunchCommand) -> None:
         offload = self.pool.kv_offload
