@@ -55,10 +55,9 @@ class LayoutMenu:
         self._corrections = corrections(job, server, role, self.arrays)
         self._ideal = Profile.fastest_for(server)
         self._ceilings = self._first_ceilings()  # that no fabric lets a layout exceed
-        self._tried = np.zeros(len(self.layouts), dtype=bool)  # on some fabric, so likely again
+        self._tried = np.zeros(len(self.layouts), dtype=bool)  # best on some fabric, so tried first
         self._tried[self._undominated(self._ceilings)] = True
-        kept = self._screened(self._ideal)[0]
-        self._tried = np.isin(np.arange(len(self.layouts)), kept)
+        self._screened(self._ideal)
 
     def timed_on(self, profile: Profile | None, *, screen: bool) -> TimedLayouts:
         """With `screen`, only the undominated ones."""
@@ -81,7 +80,7 @@ class LayoutMenu:
                 doubtful = np.flatnonzero(~timed & (self._ceilings > matched))
                 self._ceilings[doubtful] = self._time(self._ideal, doubtful)[1]
             wanted = ~timed & (self._ceilings > matched)
-            self._tried = self._tried | wanted
+        self._tried[kept] = True
         return kept, concurrency, rates
 
     def _first_ceilings(self) -> Floats:
